@@ -1,0 +1,109 @@
+//! One transaction for a batch of commands.
+
+use std::collections::HashMap;
+
+use tracing::warn;
+use uuid::Uuid;
+
+use super::{
+    Approver,
+    request::{Order, Request},
+};
+use crate::common::{
+    batch::BatchWork,
+    domain::{Digest, Refusal, RefusalCode, json},
+    ledger::Ledger,
+    store::{
+        self,
+        command_results::{self, StoredResult},
+        drafts,
+    },
+    wire::{CommandResult, FieldError},
+};
+
+/// The key and kind of each draft that exists.
+type Targets = HashMap<Uuid, (Digest, String)>;
+
+impl BatchWork for Approver {
+    type Item = Request;
+    const JOB: &'static str = "apply commands";
+
+    async fn commit(&self, requests: &[Request]) -> store::Result<()> {
+        let orders: Vec<(&str, &Order)> = requests.iter().filter_map(Request::valid_order).collect();
+        let (mut ledger, targets) = self.open_ledger(&orders).await?;
+        let ids: Vec<&str> = orders.iter().map(|(id, _)| *id).collect();
+        let mut results = command_results::by_id(ledger.db(), &ids).await?;
+
+        let mut decided = Vec::new();
+        for &(id, order) in &orders {
+            if !results.contains_key(id) {
+                let result = self.decide(id, order, &targets, &mut ledger);
+                let draft = result.draft.as_ref().map(|draft| draft.id);
+                results.insert(
+                    id.to_owned(),
+                    StoredResult { request: order.fingerprint, draft, json: json::to_string(&result) },
+                );
+                decided.push(id);
+            }
+        }
+        let decided: Vec<(&str, &StoredResult)> = decided.into_iter().map(|id| (id, &results[id])).collect();
+        let now = ledger.now;
+        command_results::add(ledger.db(), &decided, now).await?;
+        self.relay.hand_over(ledger.commit(&self.broker.names).await?).await;
+
+        for request in requests {
+            match &request.id {
+                Some(id) => {
+                    self.broker.tell(self.broker.names.result(id), answer(id, request, &results).into()).await
+                }
+                None => warn!(
+                    stream_sequence = request.delivery.sequence,
+                    "a command has no valid `id`, so it is dropped unanswered"
+                ),
+            }
+            self.broker.ack(&request.delivery).await;
+        }
+        Ok(())
+    }
+
+    fn set_aside(request: &mut Request, reason: &str) {
+        request.order = Err(FieldError::whole(reason));
+    }
+}
+
+impl Approver {
+    async fn open_ledger(&self, orders: &[(&str, &Order)]) -> store::Result<(Ledger, Targets)> {
+        let mut transaction = self.store.begin().await?;
+        let ids: Vec<Uuid> = orders.iter().map(|(_, order)| order.command.draft).collect();
+        let found = drafts::keys_and_kinds(&mut transaction, &ids).await?;
+        let wanted: Vec<(Digest, Uuid)> = found.iter().map(|(id, key, _)| (*key, *id)).collect();
+        let mut ledger = Ledger::open(transaction, wanted.iter().map(|(key, _)| *key).collect()).await?;
+        ledger.load_drafts(&wanted).await?;
+        Ok((ledger, found.into_iter().map(|(id, key, kind)| (id, (key, kind))).collect()))
+    }
+
+    fn decide(&self, id: &str, order: &Order, targets: &Targets, ledger: &mut Ledger) -> CommandResult {
+        // A tool that the broker limits to one kind must not learn of, or change, another.
+        let Some((key, kind)) = targets.get(&order.command.draft).filter(|(_, kind)| *kind == order.kind)
+        else {
+            return CommandResult::new(
+                id,
+                Some(RefusalCode::NotFound.because("no such draft of this kind")),
+                None,
+            );
+        };
+        let now = ledger.now;
+        let record = ledger.record(*key);
+        let refusal = record.decide(&order.command, &self.config.kind(kind).policy, now).err();
+        CommandResult::new(id, refusal, record.draft(order.command.draft).cloned())
+    }
+}
+
+fn answer(id: &str, request: &Request, results: &HashMap<String, StoredResult>) -> String {
+    let refuse = |refusal: Refusal| json::to_string(&CommandResult::new(id, Some(refusal), None));
+    match (&request.order, results.get(id)) {
+        (Err(error), _) => refuse(RefusalCode::Invalid.because(error.to_string())),
+        (Ok(order), Some(stored)) if stored.request == order.fingerprint => stored.json.clone(),
+        _ => refuse(RefusalCode::CommandIdReused.because("another command has already used this id")),
+    }
+}

@@ -1,0 +1,119 @@
+//! The HTTP client behind the commands that people type.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context as _, anyhow};
+use clap::Args;
+use reqwest::{Method, RequestBuilder, Response, StatusCode};
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::dev::Profile;
+use crate::common::wire::ProblemDocument;
+
+const DEFAULT_URL: &str = "http://127.0.0.1:8470";
+/// How long a server that answers 503 is given to recover.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(Args)]
+pub struct Connection {
+    /// The server [default: that of `draftgate dev`, or http://127.0.0.1:8470]
+    #[arg(long, env = "DRAFTGATE_URL")]
+    url: Option<String>,
+    /// Not needed with `draftgate dev`
+    #[arg(long, env = "DRAFTGATE_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+    /// Print JSON, for scripts
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Connection {
+    pub fn as_user(&self) -> anyhow::Result<Client> {
+        self.client(|profile| Ok(profile.admin_token.clone()))
+    }
+
+    pub fn as_source(&self, source: &str) -> anyhow::Result<Client> {
+        self.client(|profile| {
+            profile.source_tokens.get(source).cloned().with_context(|| {
+                let known: Vec<&str> = profile.source_tokens.keys().map(String::as_str).collect();
+                format!("`draftgate dev` has no source named {source}; it has: {}", known.join(", "))
+            })
+        })
+    }
+
+    fn client(&self, dev_token: impl Fn(&Profile) -> anyhow::Result<String>) -> anyhow::Result<Client> {
+        let given_url = self.url.as_deref().map(|url| url.trim_end_matches('/'));
+        // The tokens of `dev` go to no other server.
+        let profile = Profile::find().filter(|profile| given_url.is_none_or(|url| url == profile.url));
+        let token = match (&self.token, &profile) {
+            (Some(token), _) => token.trim().to_owned(),
+            (None, Some(profile)) => dev_token(profile)?,
+            (None, None) => anyhow::bail!("set DRAFTGATE_TOKEN or --token, or start `draftgate dev`"),
+        };
+        let url = given_url
+            .or(profile.as_ref().map(|profile| profile.url.as_str()))
+            .unwrap_or(DEFAULT_URL)
+            .to_owned();
+        let is_http = reqwest::Url::parse(&url).is_ok_and(|url| ["http", "https"].contains(&url.scheme()));
+        anyhow::ensure!(is_http, "DRAFTGATE_URL must be a URL such as {DEFAULT_URL}");
+        let http = crate::common::http::client(&url, Duration::from_secs(60))?;
+        Ok(Client { http, url, token })
+    }
+}
+
+pub struct Client {
+    http: reqwest::Client,
+    url: String,
+    token: String,
+}
+
+/// The server's refusal.
+#[derive(Debug, thiserror::Error)]
+#[error("{} ({})", .0.detail, .0.code)]
+pub struct Refused(pub Box<ProblemDocument>);
+
+impl Client {
+    pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        self.http.request(method, format!("{}{path}", self.url)).bearer_auth(&self.token)
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, path: &str, query: &impl Serialize) -> anyhow::Result<T> {
+        self.fetch(self.request(Method::GET, path).query(query)).await
+    }
+
+    pub async fn post<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> anyhow::Result<T> {
+        self.fetch(self.request(Method::POST, path).json(body)).await
+    }
+
+    pub async fn fetch<T: DeserializeOwned>(&self, request: RequestBuilder) -> anyhow::Result<T> {
+        self.read(self.send(request).await?).await
+    }
+
+    pub async fn read<T: DeserializeOwned>(&self, response: Response) -> anyhow::Result<T> {
+        response.json().await.with_context(|| format!("{} did not answer as Draftgate does", self.url))
+    }
+
+    /// Every request of ours is safe to repeat, so a 503 is tried again.
+    pub async fn send(&self, request: RequestBuilder) -> anyhow::Result<Response> {
+        let started = Instant::now();
+        loop {
+            let attempt = request.try_clone().context("the URL or the token cannot be sent")?.send().await;
+            let response = attempt.map_err(|error| {
+                let cause = anyhow::Error::from(error).root_cause().to_string();
+                anyhow!("cannot reach Draftgate at {}: {cause}; is it running?", self.url)
+            })?;
+            match response.status() {
+                status if status.is_success() => return Ok(response),
+                StatusCode::SERVICE_UNAVAILABLE if started.elapsed() < PATIENCE => {
+                    tokio::time::sleep(Duration::from_secs(1)).await
+                }
+                status => {
+                    return Err(match response.json().await {
+                        Ok(problem) => Refused(problem).into(),
+                        Err(_) => anyhow!("{} answered {status}", self.url),
+                    });
+                }
+            }
+        }
+    }
+}

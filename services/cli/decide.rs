@@ -1,0 +1,172 @@
+//! The commands that change a draft. Each names a revision that its user has seen.
+
+use std::{
+    fs,
+    io::Write,
+    path::{Path, PathBuf},
+    process,
+};
+
+use anyhow::{Context as _, bail, ensure};
+use clap::Args;
+use reqwest::{Method, StatusCode};
+use uuid::Uuid;
+
+use super::{
+    client::{Client, Connection, Refused},
+    output::{print, print_json},
+    show::describe,
+};
+use crate::common::{
+    domain::{Draft, Verb},
+    http::Problem,
+    wire::{CommandMessage, CommandResult, CommandStored},
+};
+
+#[derive(Args)]
+pub struct Target {
+    id: Uuid,
+    /// The revision that you saw; without it, the draft is shown and you are asked
+    #[arg(long)]
+    revision: Option<i32>,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(Args)]
+pub struct Change {
+    #[command(flatten)]
+    target: Target,
+    /// A new recipient; an empty one clears it
+    #[arg(long)]
+    to: Option<String>,
+    /// A new subject; an empty one clears it
+    #[arg(long, allow_hyphen_values = true)]
+    subject: Option<String>,
+    /// A new body
+    #[arg(long, allow_hyphen_values = true)]
+    body: Option<String>,
+    /// A new body, from a file
+    #[arg(long, value_name = "FILE", conflicts_with = "body")]
+    body_file: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Reject {
+    #[command(flatten)]
+    target: Target,
+    #[arg(long, allow_hyphen_values = true)]
+    reason: Option<String>,
+}
+
+pub async fn plain(verb: Verb, target: Target) -> anyhow::Result<()> {
+    give(verb, &target, CommandMessage::default()).await
+}
+
+pub async fn reject(Reject { target, reason }: Reject) -> anyhow::Result<()> {
+    give(Verb::Reject, &target, CommandMessage { reason, ..CommandMessage::default() }).await
+}
+
+pub async fn change(verb: Verb, change: Change) -> anyhow::Result<()> {
+    let Change { mut target, to, subject, mut body, body_file } = change;
+    if let Some(path) = body_file {
+        body = Some(read_text(&path)?);
+    }
+    let mut scratch = None;
+    if verb == Verb::Edit && to.is_none() && subject.is_none() && body.is_none() {
+        let draft = target.fetch(&target.connection.as_user()?).await?;
+        let path = scratch.insert(edit_in_editor(&draft)?);
+        body = Some(read_text(path)?);
+        target.revision = target.revision.or(Some(draft.revision));
+    }
+    let cleared_if_empty = |text: String| Some(text).filter(|text| !text.is_empty());
+    let message = CommandMessage {
+        to: to.map(cleared_if_empty),
+        subject: subject.map(cleared_if_empty),
+        body,
+        ..CommandMessage::default()
+    };
+    match (give(verb, &target, message).await, scratch) {
+        (Err(error), Some(path)) => Err(error.context(format!("your text is kept in {}", path.display()))),
+        (Ok(()), Some(path)) => Ok(fs::remove_file(path)?),
+        (result, None) => result,
+    }
+}
+
+impl Target {
+    async fn fetch(&self, client: &Client) -> anyhow::Result<Draft> {
+        client.get(&format!("/v1/drafts/{}", self.id), &()).await
+    }
+}
+
+async fn give(verb: Verb, target: &Target, mut message: CommandMessage) -> anyhow::Result<()> {
+    let client = target.connection.as_user()?;
+    message.revision = Some(match target.revision {
+        Some(revision) => revision,
+        None => show_and_ask(verb, &target.fetch(&client).await?, &message)?,
+    });
+    match send(&client, verb, target.id, &message).await {
+        Ok(draft) if target.connection.json => print_json(&draft),
+        Ok(draft) => print(format!("Draft {} is {} at revision {}.", draft.id, draft.status, draft.revision)),
+        Err(error) => {
+            if let Some(Refused(problem)) = error.downcast_ref().filter(|_| target.connection.json) {
+                print_json(problem);
+            }
+            return Err(error);
+        }
+    }
+    Ok(())
+}
+
+async fn send(client: &Client, verb: Verb, id: Uuid, message: &CommandMessage) -> anyhow::Result<Draft> {
+    let request = client.request(Method::POST, &format!("/v1/drafts/{id}/{verb}"));
+    let response =
+        client.send(request.header("Idempotency-Key", Uuid::new_v4().to_string()).json(message)).await?;
+    if response.status() != StatusCode::ACCEPTED {
+        return client.read(response).await;
+    }
+    let CommandStored { id } = client.read(response).await?;
+    eprintln!("The command is stored; waiting for an approver.");
+    let result = client.get::<CommandResult>(&format!("/v1/commands/{id}"), &[("wait", "30s")]).await;
+    match result
+        .ok()
+        .context("no approver has answered yet; the command stays queued, and is decided when one runs")?
+    {
+        CommandResult { applied: true, draft: Some(draft), .. } => Ok(draft),
+        refused => Err(Refused(Problem::refused(refused).0).into()),
+    }
+}
+
+fn show_and_ask(verb: Verb, draft: &Draft, changes: &CommandMessage) -> anyhow::Result<i32> {
+    let is_changed = changes.to.is_some() || changes.subject.is_some() || changes.body.is_some();
+    eprintln!("{}\n", describe(draft));
+    eprint!(
+        "{verb} revision {}{}? [y/N] ",
+        draft.revision,
+        if is_changed { ", with your changes" } else { "" }
+    );
+    let mut answer = String::new();
+    if std::io::stdin().read_line(&mut answer)? == 0 {
+        eprintln!();
+        bail!("no answer, so nothing was done; in a script, pass --revision");
+    }
+    ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was done");
+    Ok(draft.revision)
+}
+
+fn read_text(path: &Path) -> anyhow::Result<String> {
+    let text = fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim_end_matches('\n').to_owned())
+}
+
+fn edit_in_editor(draft: &Draft) -> anyhow::Result<PathBuf> {
+    let editor = std::env::var("VISUAL").or_else(|_| std::env::var("EDITOR"));
+    let editor = editor.ok().context("give --body, --subject or --to, or set EDITOR")?;
+    let mut file = tempfile::Builder::new().prefix("draftgate-").suffix(".txt").tempfile()?;
+    file.write_all(draft.body.as_deref().unwrap_or_default().as_bytes())?;
+    // By convention the variable is a shell command, such as `code --wait`.
+    let status =
+        process::Command::new("sh").args(["-c", &format!("{editor} \"$0\"")]).arg(file.path()).status()?;
+    ensure!(status.success(), "the editor failed, so nothing was done");
+    Ok(file.keep()?.1)
+}

@@ -1,0 +1,165 @@
+//! `draftgate dev`: the whole system on one machine, on private servers that end with it.
+
+mod profile;
+mod servers;
+
+use std::{
+    fs::{self, File},
+    net::{Ipv4Addr, TcpListener},
+    os::unix::fs::DirBuilderExt,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::Context as _;
+use clap::Args;
+use tracing::warn;
+
+pub use profile::Profile;
+use profile::new_secret;
+use servers::Server;
+
+use super::{
+    output::print,
+    serve::{Listen, Plan, shutdown_on_signal},
+    settings::{ConfigFile, Logging, Servers},
+};
+use crate::common::{
+    config::{Config, Role, User},
+    service::Shutdown,
+};
+
+const STARTER_CONFIG: &str = include_str!("starter.toml");
+/// The admin that `dev` adds to every config.
+const USER: &str = "dev";
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Where data, logs and tokens are kept [default: ~/.local/share/draftgate]
+    #[arg(long, env = "DRAFTGATE_DATA_DIR", value_name = "DIRECTORY")]
+    data_dir: Option<PathBuf>,
+    #[command(flatten)]
+    listen: Listen,
+    #[command(flatten)]
+    config: ConfigFile,
+    #[command(flatten)]
+    logging: Logging,
+}
+
+pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
+    arguments.logging.start();
+    let shutdown = shutdown_on_signal()?;
+    let directory = arguments.data_dir.or_else(profile::default_directory).context("give --data-dir")?;
+    let directory = std::path::absolute(directory)?;
+    let _lock = claim(&directory)?;
+    let config_path = arguments.config.config.map_or_else(|| starter_config(&directory), Ok)?;
+    let mut config = Config::load(Some(&config_path))?;
+    let listener = arguments.listen.bind().await?;
+
+    let mut profile = Profile::load_or_new(&directory)?;
+    let address = listener.local_addr()?;
+    profile.url = if address.ip().is_unspecified() {
+        format!("http://127.0.0.1:{}", address.port())
+    } else {
+        format!("http://{address}")
+    };
+    add_tokens(&mut config, &mut profile)?;
+    let mut servers = start_servers(&directory, &mut profile)?;
+
+    let plan = Plan {
+        services: Vec::new(),
+        migrate: true,
+        servers: Servers {
+            database_url: Some(profile.database_url.clone()),
+            nats_url: profile.nats_url.clone(),
+            wait_for_servers: Duration::from_secs(30),
+        },
+        config,
+    };
+    let running = plan.start(listener, &shutdown).await?;
+    if let Err(error) = Profile::announce(&directory) {
+        warn!("client commands will need DRAFTGATE_DATA_DIR={}: {error:#}", directory.display());
+    }
+    print(format!(
+        "Draftgate is ready at {}\n  config   {}\n  tokens   {}\n  try      draftgate list",
+        profile.url,
+        config_path.display(),
+        Profile::path(&directory).display(),
+    ));
+    tokio::select! {
+        result = running.finish() => result,
+        () = supervise(&mut servers, &shutdown) => Ok(()),
+    }
+}
+
+/// Creates the directory, and holds it against a second `dev`.
+fn claim(directory: &Path) -> anyhow::Result<File> {
+    let created = fs::DirBuilder::new().recursive(true).mode(0o700).create(directory);
+    let lock = created
+        .and_then(|()| File::create(directory.join("lock")))
+        .with_context(|| format!("cannot write to {}", directory.display()))?;
+    lock.try_lock()
+        .ok()
+        .with_context(|| format!("another `draftgate dev` is using {}", directory.display()))?;
+    Ok(lock)
+}
+
+fn starter_config(directory: &Path) -> anyhow::Result<PathBuf> {
+    let path = directory.join("draftgate.toml");
+    if !path.exists() {
+        fs::write(&path, STARTER_CONFIG)?;
+    }
+    Ok(path)
+}
+
+/// Gives a token to each source that has none, and notes all of them for the client commands.
+fn add_tokens(config: &mut Config, profile: &mut Profile) -> anyhow::Result<()> {
+    let mut earlier = std::mem::take(&mut profile.source_tokens);
+    for (name, source) in &mut config.sources {
+        let token =
+            source.token.get_or_insert_with(|| earlier.remove(name).unwrap_or_else(new_secret).into());
+        profile.source_tokens.insert(name.clone(), token.resolve(&format!("sources.{name}.token"))?);
+    }
+    let admin = config.users.entry(USER.into()).or_insert_with(|| User::with_role(Role::Admin));
+    profile.admin_token =
+        admin.token.get_or_insert_with(|| profile.admin_token.clone().into()).resolve("users.dev.token")?;
+    Ok(())
+}
+
+fn start_servers(directory: &Path, profile: &mut Profile) -> anyhow::Result<[Server; 2]> {
+    let (postgres_port, nats_port) = (free_port(profile.postgres_port)?, free_port(profile.nats_port)?);
+    let password = &profile.server_password;
+    profile.database_url =
+        format!("postgres://draftgate:{password}@127.0.0.1:{postgres_port}/postgres?sslmode=disable");
+    profile.nats_url = format!("nats://draftgate:{password}@127.0.0.1:{nats_port}");
+    (profile.postgres_port, profile.nats_port) = (postgres_port, nats_port);
+    // Before Postgres takes the password, so that it cannot be lost.
+    profile.save(directory)?;
+    let authorization = format!("authorization {{ user: draftgate, password: \"{password}\" }}");
+    Ok([
+        Server::postgres(directory, postgres_port, password, &[])?,
+        Server::nats(directory, nats_port, &authorization)?,
+    ])
+}
+
+/// The last run's port if it is free, so that other tools can keep their settings.
+fn free_port(preferred: u16) -> anyhow::Result<u16> {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, preferred))
+        .or_else(|_| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)))?;
+    Ok(listener.local_addr()?.port())
+}
+
+/// Restarts a server that has died. It never returns, so that shutdown waits for the services.
+async fn supervise(servers: &mut [Server], shutdown: &Shutdown) {
+    while shutdown.sleep(Duration::from_secs(1)).await {
+        for server in servers.iter_mut() {
+            if !server.is_running() {
+                warn!("{} has stopped, and is started again", server.name);
+                if let Err(error) = server.start() {
+                    warn!("{error:#}");
+                }
+            }
+        }
+    }
+    std::future::pending().await
+}

@@ -1,0 +1,65 @@
+use clap::Args;
+use uuid::Uuid;
+
+use super::{
+    client::Connection,
+    output::{print, print_json, print_table, shorten, time_left},
+};
+use crate::common::{
+    domain::{Draft, Status},
+    wire::{DraftQuery, Page},
+};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Such as pending, approved, rejected or expired [default: all]
+    #[arg(long)]
+    status: Option<Status>,
+    #[arg(long)]
+    kind: Option<String>,
+    #[arg(long)]
+    entity: Option<String>,
+    #[arg(long)]
+    source: Option<String>,
+    /// Up to 500 [default: 50]
+    #[arg(long)]
+    limit: Option<i64>,
+    /// Continue after an earlier page
+    #[arg(long)]
+    cursor: Option<Uuid>,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
+    let Arguments { status, kind, entity, source, limit, cursor, connection } = arguments;
+    let query = DraftQuery { status, kind, entity, source, limit, cursor };
+    let page: Page<Draft> = connection.as_user()?.get("/v1/drafts", &query).await?;
+    if connection.json {
+        print_json(&page);
+    } else if page.items.is_empty() {
+        print("No drafts.");
+    } else {
+        print_table(
+            &["ID", "STATUS", "REV", "KIND", "ENTITY", "LEFT", "TEXT"],
+            page.items.iter().map(row).collect(),
+        );
+        if let Some(cursor) = page.next_cursor {
+            print(format!("More follow: add --cursor {cursor}"));
+        }
+    }
+    Ok(())
+}
+
+fn row(draft: &Draft) -> Vec<String> {
+    let text = draft.subject.as_deref().or(draft.body.as_deref()).unwrap_or("(not yet written)");
+    vec![
+        draft.id.to_string(),
+        draft.status.to_string(),
+        draft.revision.to_string(),
+        draft.kind.clone(),
+        shorten(&draft.entity, 24),
+        if draft.is_pending() { time_left(draft.expires_at) } else { String::new() },
+        shorten(text, 40),
+    ]
+}

@@ -1,0 +1,100 @@
+//! The command line: one file for each command, and the few things that they share.
+
+mod audit;
+mod client;
+mod decide;
+mod dev;
+mod health;
+mod list;
+mod migrate;
+mod output;
+mod rows;
+mod schemas;
+mod serve;
+mod settings;
+mod show;
+mod submit;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::common::{domain::Verb, visible};
+
+/// Automations propose messages, a person approves them, and each approved message is released once.
+#[derive(Parser)]
+#[command(name = "draftgate", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Start a private NATS and Postgres, and serve on them
+    Dev(dev::Arguments),
+    /// Run the named services, or all
+    Serve(serve::Arguments),
+    /// Apply migrations and create the streams
+    Migrate(migrate::Arguments),
+    /// Hand in a file, and report what became of each row
+    Submit(submit::Arguments),
+    /// List drafts, newest first
+    List(list::Arguments),
+    /// Show a draft and its history
+    Show(show::Arguments),
+    /// Approve the revision that you saw, which releases its send
+    Approve(decide::Change),
+    /// Reject a draft
+    Reject(decide::Reject),
+    /// Change a pending draft; with no field given, in your editor
+    Edit(decide::Change),
+    /// Make an expired draft pending again
+    Reopen(decide::Target),
+    /// Compare the projection with the log; exits 0 when they agree
+    Verify(audit::Arguments),
+    /// Fold the log again and repair the projection; sends nothing
+    Rebuild(audit::Arguments),
+    /// Write the JSON Schema, OpenAPI and AsyncAPI documents
+    #[command(hide = true)]
+    Schemas(schemas::Arguments),
+}
+
+/// Runs the `draftgate` command line on the process's arguments.
+pub fn run() -> ExitCode {
+    let Arguments { command } = Arguments::parse();
+    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but is quick to build")]
+    let tls_provider = rustls::crypto::ring::default_provider();
+    _ = tls_provider.install_default();
+    let result = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
+        let result = runtime.block_on(dispatch(command));
+        // A thread that is still reading standard input must not keep the process.
+        runtime.shutdown_background();
+        result
+    });
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {}", visible::reveal(&format!("{error:#}")));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn dispatch(command: Command) -> anyhow::Result<()> {
+    match command {
+        Command::Dev(arguments) => dev::run(arguments).await,
+        Command::Serve(arguments) => serve::run(arguments).await,
+        Command::Migrate(arguments) => migrate::run(arguments).await,
+        Command::Submit(arguments) => submit::run(arguments).await,
+        Command::List(arguments) => list::run(arguments).await,
+        Command::Show(arguments) => show::run(arguments).await,
+        Command::Approve(arguments) => decide::change(Verb::Approve, arguments).await,
+        Command::Reject(arguments) => decide::reject(arguments).await,
+        Command::Edit(arguments) => decide::change(Verb::Edit, arguments).await,
+        Command::Reopen(arguments) => decide::plain(Verb::Reopen, arguments).await,
+        Command::Verify(arguments) => audit::verify(arguments).await,
+        Command::Rebuild(arguments) => audit::rebuild(arguments).await,
+        Command::Schemas(arguments) => schemas::run(&arguments),
+    }
+}

@@ -1,0 +1,72 @@
+//! Text for a terminal. All that came from a source passes through `visible` on its way here.
+
+use std::io::Write;
+
+use chrono::Utc;
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
+
+use crate::common::{
+    domain::{Time, json},
+    visible::{reveal, reveal_line},
+};
+
+/// Unlike `println!`, it does not panic when the reader has gone, as `head` does.
+pub fn print(text: impl AsRef<str>) {
+    _ = writeln!(std::io::stdout(), "{}", text.as_ref());
+}
+
+pub fn print_json(value: &impl Serialize) {
+    print(json::to_string(value));
+}
+
+/// Aligns every column but the last.
+pub fn print_table(header: &[&str], rows: Vec<Vec<String>>) {
+    let mut lines = vec![header.iter().map(|title| (*title).to_owned()).collect::<Vec<_>>()];
+    lines.extend(rows.iter().map(|row| row.iter().map(|cell| reveal_line(cell)).collect()));
+    let width = |column: usize| lines.iter().map(|line| line[column].chars().count()).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..header.len()).map(width).collect();
+    for line in &lines {
+        let cells: Vec<String> =
+            line.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        print(cells.join("  ").trim_end());
+    }
+}
+
+/// Sets text off with a margin, so that it cannot pass for our own output.
+pub fn quoted(text: &str, margin: &str) -> String {
+    let lines: Vec<String> = reveal(text).lines().map(|line| format!("{margin}{line}")).collect();
+    lines.join("\n")
+}
+
+pub fn shorten(text: &str, characters: usize) -> String {
+    match text.char_indices().nth(characters) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+pub fn timestamp(time: Time) -> String {
+    time.format("%Y-%m-%d %H:%M:%SZ").to_string()
+}
+
+pub fn time_left(until: Time) -> String {
+    match (until - Utc::now()).num_seconds() {
+        ..=0 => "none".to_owned(),
+        seconds @ ..120 => format!("{seconds}s"),
+        seconds @ ..7200 => format!("{}m", seconds / 60),
+        seconds @ ..259_200 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
+}
+
+pub fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// A counter on standard error, drawn only when that is a terminal.
+pub fn progress(unit: &'static str) -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner} {human_pos} {msg} in {elapsed}")
+        .expect("the template is valid");
+    ProgressBar::new_spinner().with_style(style).with_message(unit)
+}

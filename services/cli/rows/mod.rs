@@ -1,0 +1,53 @@
+//! Reads a file as a stream of rows, each one JSON value with the line that it starts on.
+
+mod json;
+
+use std::{
+    fs::File,
+    io::{self, BufRead, BufReader, Read},
+    path::{Path, PathBuf},
+    thread,
+};
+
+use anyhow::Context as _;
+use tokio::sync::mpsc;
+
+/// The largest `max_payload` that NATS recommends. No larger row could be stored.
+const ROW_BYTES: usize = 8 * 1024 * 1024;
+const ROWS_AHEAD: usize = 1000;
+
+pub struct Row {
+    pub line: u64,
+    /// JSON text, or why the row cannot be read.
+    pub json: Result<String, String>,
+}
+
+/// An error ends the file: nothing after it can be told apart.
+pub type Rows = mpsc::Receiver<anyhow::Result<Row>>;
+
+type Emit<'a> = &'a mut dyn FnMut(Row) -> anyhow::Result<()>;
+
+/// `-` is standard input.
+pub fn open(path: &Path) -> anyhow::Result<Rows> {
+    let input: Box<dyn Read + Send> = match path.to_str() {
+        Some("-") => Box::new(io::stdin()),
+        _ => Box::new(File::open(path).with_context(|| format!("cannot open {}", path.display()))?),
+    };
+    let (sender, rows) = mpsc::channel(ROWS_AHEAD);
+    let path: PathBuf = path.to_owned();
+    thread::spawn(move || {
+        let mut emit = |row| sender.blocking_send(Ok(row)).ok().context("nobody reads the rows");
+        if let Err(error) = read(&path, BufReader::new(input), &mut emit) {
+            _ = sender.blocking_send(Err(error.context(format!("cannot read {}", path.display()))));
+        }
+    });
+    Ok(rows)
+}
+
+fn read(path: &Path, mut input: impl BufRead, emit: Emit<'_>) -> anyhow::Result<()> {
+    if input.fill_buf()?.starts_with("\u{feff}".as_bytes()) {
+        input.consume(3);
+    }
+    let is_lines = path.extension().is_some_and(|extension| extension == "jsonl" || extension == "ndjson");
+    json::read(input, is_lines, emit)
+}

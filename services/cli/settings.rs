@@ -1,0 +1,103 @@
+//! The settings of commands that talk to the servers themselves.
+
+use std::{
+    io::IsTerminal,
+    path::PathBuf,
+    time::{Duration, Instant},
+};
+
+use anyhow::Context as _;
+use clap::Args;
+use tracing::{Level, warn};
+use tracing_subscriber::{filter::Targets, prelude::*};
+
+use crate::common::{
+    broker::{Broker, BrokerAddress},
+    config::Config,
+    store::Store,
+};
+
+#[derive(Args, Clone)]
+pub struct ConfigFile {
+    /// The TOML config; without one there are no sources and no users
+    #[arg(long, env = "DRAFTGATE_CONFIG", value_name = "FILE")]
+    pub config: Option<PathBuf>,
+}
+
+impl ConfigFile {
+    pub fn load(&self) -> anyhow::Result<Config> {
+        Config::load(self.config.as_deref())
+    }
+}
+
+#[derive(Args, Clone)]
+pub struct Servers {
+    /// Postgres, as postgres://user:password@host/database
+    #[arg(long, env = "DATABASE_URL", hide_env_values = true, value_name = "URL")]
+    pub database_url: Option<String>,
+    /// NATS with JetStream; separate several URLs with commas
+    #[arg(
+        long,
+        env = "NATS_URL",
+        hide_env_values = true,
+        value_name = "URL",
+        default_value = "nats://127.0.0.1:4222"
+    )]
+    pub nats_url: String,
+    /// How long to keep trying a server that is unreachable at start
+    #[arg(long, env = "DRAFTGATE_WAIT_FOR_SERVERS", value_name = "TIME", default_value = "5s", value_parser = humantime::parse_duration)]
+    pub wait_for_servers: Duration,
+}
+
+impl Servers {
+    pub async fn store(&self) -> anyhow::Result<Store> {
+        let url = self
+            .database_url
+            .as_deref()
+            .context("set DATABASE_URL or --database-url, or try `draftgate dev`")?;
+        let store = Store::new(url)?;
+        self.keep_trying(|| store.connect_directly()).await?;
+        Ok(store)
+    }
+
+    pub async fn broker(&self, config: &Config) -> anyhow::Result<Broker> {
+        let address = BrokerAddress::parse(&self.nats_url)?;
+        self.keep_trying(|| Broker::connect(&address, &config.prefix)).await
+    }
+
+    async fn keep_trying<T, F: Future<Output = anyhow::Result<T>>>(
+        &self,
+        connect: impl Fn() -> F,
+    ) -> anyhow::Result<T> {
+        let started = Instant::now();
+        let mut has_warned = false;
+        loop {
+            match connect().await {
+                Err(error) if started.elapsed() < self.wait_for_servers => {
+                    if !std::mem::replace(&mut has_warned, true) {
+                        warn!("{error}; trying for {}", humantime::format_duration(self.wait_for_servers));
+                    }
+                    tokio::time::sleep(Duration::from_millis(250)).await;
+                }
+                result => return result,
+            }
+        }
+    }
+}
+
+#[derive(Args, Clone)]
+pub struct Logging {
+    /// error, warn, info or debug
+    #[arg(long, env = "DRAFTGATE_LOG", value_name = "LEVEL", default_value = "info")]
+    log_level: Level,
+}
+
+impl Logging {
+    pub fn start(&self) {
+        // Only our own lines: the libraries' can hold payloads.
+        let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), self.log_level);
+        let lines =
+            tracing_subscriber::fmt::layer().with_target(false).with_ansi(std::io::stderr().is_terminal());
+        tracing_subscriber::registry().with(lines.with_writer(std::io::stderr)).with(ours).init();
+    }
+}

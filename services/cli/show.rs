@@ -1,0 +1,117 @@
+use clap::Args;
+use serde::Serialize;
+use similar::{ChangeTag, TextDiff};
+use uuid::Uuid;
+
+use super::{
+    client::Connection,
+    output::{print, print_json, quoted, time_left, timestamp},
+};
+use crate::common::{
+    domain::{CloudEvent, Content, Draft, EventData},
+    visible::reveal_line,
+    wire::Items,
+};
+
+#[derive(Args)]
+pub struct Arguments {
+    id: Uuid,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(Serialize)]
+struct Story {
+    #[serde(flatten)]
+    draft: Draft,
+    events: Vec<CloudEvent<EventData>>,
+}
+
+pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
+    let client = arguments.connection.as_user()?;
+    let path = format!("/v1/drafts/{}", arguments.id);
+    let draft: Draft = client.get(&path, &()).await?;
+    let Items { items: events } = client.get(&format!("{path}/events"), &()).await?;
+    if arguments.connection.json {
+        print_json(&Story { draft, events });
+        return Ok(());
+    }
+    print(describe(&draft));
+    print("\nHistory");
+    let mut before = Content::default();
+    for event in &events {
+        let Some(draft) = &event.data.draft else { continue };
+        print(format!("  {}  {}", timestamp(event.time), reveal_line(&headline(event, draft))));
+        let content = draft.content();
+        print_changes(&before, event.data.tie.as_deref().unwrap_or(&content));
+        before = content;
+    }
+    Ok(())
+}
+
+/// All that an approval would release.
+pub fn describe(draft: &Draft) -> String {
+    let status = match &draft.decided_by {
+        Some(by) => format!("{}, decided by {by}", draft.status),
+        None if draft.is_pending() => format!("pending, time left: {}", time_left(draft.expires_at)),
+        None => draft.status.to_string(),
+    };
+    let scope = if draft.scope.is_empty() { String::new() } else { format!(" in {}", draft.scope) };
+    let facts = [
+        ("Draft", Some(format!("{}, revision {}", draft.id, draft.revision))),
+        ("Status", Some(status)),
+        ("Reason", draft.reason.clone()),
+        (
+            "About",
+            Some(format!(
+                "{} for {}{scope}, from {} at version {}",
+                draft.kind, draft.entity, draft.source, draft.version
+            )),
+        ),
+        (
+            "Ties",
+            (draft.ties > 0)
+                .then(|| format!("{}: other text arrived at the same version; `show` has it", draft.ties)),
+        ),
+        ("To", draft.to.clone()),
+        ("Subject", draft.subject.clone()),
+        ("Context", Some(draft.context.as_str().to_owned()).filter(|context| context != "{}")),
+    ];
+    let mut lines: Vec<String> = facts
+        .into_iter()
+        .filter_map(|(label, value)| Some(format!("{label:8} {}", reveal_line(&value?))))
+        .collect();
+    lines.push(String::new());
+    lines.push(draft.body.as_deref().map_or("(not yet written)".to_owned(), |body| quoted(body, "  │ ")));
+    lines.join("\n")
+}
+
+fn headline(event: &CloudEvent<EventData>, draft: &Draft) -> String {
+    let data = &event.data;
+    let mut line = format!("{}, revision {}", event.short_type(), draft.revision);
+    line.extend(data.by.as_ref().map(|by| format!(", by {by}")));
+    line.extend(data.receipt.and(data.key.mark.as_ref()).map(|mark| format!(" at version {}", mark.text)));
+    line.extend(data.tie.as_ref().map(|_| ": this was not taken"));
+    line.extend(data.reason.as_ref().map(|reason| format!(": {reason}")));
+    line
+}
+
+fn print_changes(before: &Content, after: &Content) {
+    let (before, after) = (as_lines(before), as_lines(after));
+    let difference =
+        TextDiff::configure().timeout(std::time::Duration::from_millis(200)).diff_lines(&before, &after);
+    for change in difference.iter_all_changes().filter(|change| change.tag() != ChangeTag::Equal) {
+        print(quoted(change.value(), &format!("      {} ", change.tag())));
+    }
+}
+
+fn as_lines(content: &Content) -> String {
+    let context = Some(content.context.as_str()).filter(|context| *context != "{}");
+    let fields = [
+        ("to: ", content.to.as_deref()),
+        ("subject: ", content.subject.as_deref()),
+        ("context: ", context),
+        ("", content.body.as_deref()),
+    ];
+    fields.into_iter().filter_map(|(label, text)| Some(format!("{label}{}\n", text?))).collect()
+}

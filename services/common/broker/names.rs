@@ -1,0 +1,85 @@
+use std::fmt::Display;
+
+use uuid::Uuid;
+
+use crate::common::domain::{Digest, Verb};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Stream {
+    Intake,
+    Commands,
+    Events,
+    Sends,
+}
+
+impl Stream {
+    pub const ALL: [Self; 4] = [Self::Intake, Self::Commands, Self::Events, Self::Sends];
+
+    fn token(self) -> &'static str {
+        match self {
+            Self::Intake => "intake",
+            Self::Commands => "commands",
+            Self::Events => "events",
+            Self::Sends => "sends",
+        }
+    }
+
+    /// The durable consumer that our services share, where there is one.
+    pub(super) fn consumer(self) -> Option<&'static str> {
+        match self {
+            Self::Intake => Some("projector"),
+            Self::Commands => Some("approver"),
+            Self::Events | Self::Sends => None,
+        }
+    }
+}
+
+/// Every subject and stream name under one prefix. Callers pass only checked tokens, because the
+/// server stores a message that is published to a literal `*`.
+pub struct Names {
+    pub prefix: String,
+}
+
+impl Names {
+    pub fn new(prefix: &str) -> Self {
+        Self { prefix: prefix.to_owned() }
+    }
+
+    pub fn stream(&self, stream: Stream) -> String {
+        format!("{}_{}", self.prefix, stream.token()).to_uppercase()
+    }
+
+    pub(super) fn subjects(&self, stream: Stream) -> Vec<String> {
+        let mut subjects = vec![format!("{}.{}.>", self.prefix, stream.token())];
+        if stream == Stream::Commands {
+            subjects.push(format!("{}.admin.>", self.prefix));
+        }
+        subjects
+    }
+
+    pub fn intake(&self, source: &str) -> String {
+        format!("{}.intake.{source}", self.prefix)
+    }
+
+    pub fn command(&self, verb: Verb, kind: &str) -> String {
+        format!("{}.commands.{verb}.{kind}", self.prefix)
+    }
+
+    pub fn result(&self, command_id: &str) -> String {
+        format!("{}.results.{command_id}", self.prefix)
+    }
+
+    pub fn event(&self, event_type: impl Display, kind: &str, key: Digest) -> String {
+        format!("{}.events.{event_type}.{kind}.{key}", self.prefix)
+    }
+
+    pub fn send(&self, kind: &str, draft: Uuid) -> String {
+        format!("{}.sends.{kind}.{draft}", self.prefix)
+    }
+
+    /// Splits a subject of ours into its second token, such as `intake`, and all that follows.
+    pub fn split(subject: &str) -> (&str, &str) {
+        let mut tokens = subject.splitn(3, '.').skip(1);
+        (tokens.next().unwrap_or_default(), tokens.next().unwrap_or_default())
+    }
+}

@@ -1,0 +1,107 @@
+//! Creates, checks and trims the streams and their consumers.
+
+use std::time::Duration;
+
+use anyhow::{Context as _, ensure};
+use serde_json::{Value, json};
+use tracing::info;
+
+use super::{Broker, Stream};
+use crate::common::domain::Time;
+
+/// How long a dead process's messages wait before another gets them.
+pub const ACK_WAIT: Duration = Duration::from_secs(10);
+
+/// Under any other value of these, a stream can drop a message that nobody has read.
+fn safe_stream() -> Value {
+    json!({"retention": "limits", "discard": "new", "max_age": 0, "max_msgs_per_subject": -1, "storage": "file"})
+}
+
+/// Under any other value of these, a consumer can skip a message.
+fn safe_consumer() -> Value {
+    json!({"ack_policy": "explicit", "deliver_policy": "all", "max_deliver": -1})
+}
+
+fn require(what: &str, actual: &Value, wanted: &Value) -> anyhow::Result<()> {
+    for (setting, value) in wanted.as_object().into_iter().flatten() {
+        let found = &actual[setting];
+        ensure!(found == value, "{what} has {setting} = {found}, which can lose messages; set it to {value}");
+    }
+    Ok(())
+}
+
+impl Broker {
+    /// Checks what exists. What is missing is created if `create` is set, and is an error if not.
+    /// Size limits and replicas are the operator's, and are left alone.
+    pub async fn ensure_streams(&self, create: bool) -> anyhow::Result<()> {
+        for stream in Stream::ALL {
+            let name = self.names.stream(stream);
+            let info = match self.stream_info(stream).await? {
+                Some(info) => info,
+                None => {
+                    ensure!(create, "the stream {name} does not exist; run `draftgate migrate`");
+                    let mut config = safe_stream();
+                    config["name"] = json!(name);
+                    config["subjects"] = json!(self.names.subjects(stream));
+                    info!("creating the stream {name}");
+                    self.call(format!("STREAM.CREATE.{name}"), config)
+                        .await?
+                        .context("the new stream is gone")?
+                }
+            };
+            require(&format!("the stream {name}"), &info.config, &safe_stream())?;
+            for subject in self.names.subjects(stream) {
+                let is_captured = info.config["subjects"]
+                    .as_array()
+                    .is_some_and(|subjects| subjects.contains(&json!(subject)));
+                ensure!(is_captured, "the stream {name} does not capture {subject}; is it another prefix's?");
+            }
+            if create && stream.consumer().is_some() {
+                self.ensure_consumer(stream).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A new consumer starts at the stream's first message, which is safe: repeats change nothing.
+    pub(super) async fn ensure_consumer(&self, stream: Stream) -> anyhow::Result<()> {
+        let path = self.consumer_path(stream);
+        let info = match self.consumer_info(stream).await? {
+            Some(info) => info,
+            None => {
+                let mut config = safe_consumer();
+                config["durable_name"] = json!(stream.consumer());
+                config["ack_wait"] = json!(ACK_WAIT.as_nanos() as u64);
+                config["max_ack_pending"] = json!(20_000);
+                let request = json!({"stream_name": self.names.stream(stream), "config": config});
+                let created = self.call(format!("CONSUMER.DURABLE.CREATE.{path}"), request).await?;
+                created.with_context(|| format!("the stream of {path} does not exist"))?
+            }
+        };
+        require(&format!("the consumer {path}"), &info.config, &safe_consumer())
+    }
+
+    /// Removes the messages that are both acknowledged and older than `cutoff`.
+    pub async fn trim_behind_consumer(&self, stream: Stream, cutoff: Time) -> anyhow::Result<()> {
+        let (Some(info), Some(consumer)) =
+            (self.stream_info(stream).await?, self.consumer_info(stream).await?)
+        else {
+            return Ok(());
+        };
+        let first = info.state.first_seq.max(1);
+        // Everything below `low` may go, and nothing from `high` on. A gap counts as young.
+        let (mut low, mut high) = (first, consumer.ack_floor.stream_seq + 1);
+        while low < high {
+            let middle = low.midpoint(high);
+            match self.stored_message(stream, middle).await? {
+                Some(message) if message.time < cutoff => low = middle + 1,
+                _ => high = middle,
+            }
+        }
+        if low > first {
+            self.call::<Value>(format!("STREAM.PURGE.{}", self.names.stream(stream)), json!({"seq": low}))
+                .await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,50 @@
+//! The server stores headers and subjects that the client cannot parse, and the client then drops
+//! its connection at every redelivery. After a reconnect, such messages are fetched through the
+//! API instead, so that they get an outcome and stop holding up the rest.
+
+use async_nats::HeaderName;
+
+use super::{Broker, Delivery, Stream, api::StoredMessage};
+
+/// A blocking message is soon the oldest unacknowledged one, so a short look is enough.
+const MESSAGES_EXAMINED: usize = 1000;
+
+impl Broker {
+    pub(super) async fn unreadable_deliveries(&self, stream: Stream) -> anyhow::Result<Vec<Delivery>> {
+        let mut found = Vec::new();
+        let Some(info) = self.consumer_info(stream).await?.filter(|info| info.num_ack_pending > 0) else {
+            return Ok(found);
+        };
+        for sequence in (info.ack_floor.stream_seq + 1..=info.delivered.stream_seq).take(MESSAGES_EXAMINED) {
+            let Some(message) =
+                self.stored_message(stream, sequence).await?.filter(|message| !is_readable(message))
+            else {
+                continue;
+            };
+            found.push(Delivery {
+                // The server finds the pending message by its stream sequence.
+                ack_subject: format!("$JS.ACK.{}.1.{sequence}.{sequence}.0.0", self.consumer_path(stream))
+                    .into(),
+                subject: message.subject.into(),
+                payload: message.data.into(),
+                meta: None,
+                stored_at: message.time,
+                is_garbled: true,
+                sequence,
+            });
+        }
+        Ok(found)
+    }
+}
+
+fn is_readable(message: &StoredMessage) -> bool {
+    !message.subject.contains(char::REPLACEMENT_CHARACTER)
+        && (message.headers.is_empty() || str::from_utf8(&message.headers).is_ok_and(are_readable))
+}
+
+fn are_readable(headers: &str) -> bool {
+    let mut lines = headers.lines();
+    let is_header =
+        |line: &str| line.split_once(':').is_some_and(|(name, _)| name.parse::<HeaderName>().is_ok());
+    lines.next() == Some("NATS/1.0") && lines.all(|line| line.is_empty() || is_header(line))
+}

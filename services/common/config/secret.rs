@@ -1,0 +1,33 @@
+use anyhow::{Context as _, bail};
+use serde::Deserialize;
+
+/// A literal, `env:NAME` or `file:PATH`. It has no `Debug`, so it cannot reach a log.
+#[derive(Clone, PartialEq, Deserialize)]
+pub struct Secret(String);
+
+impl Secret {
+    /// `setting` names the secret in an error.
+    pub fn resolve(&self, setting: &str) -> anyhow::Result<String> {
+        let value = if let Some(name) = self.0.strip_prefix("env:") {
+            std::env::var(name)
+                .ok()
+                .with_context(|| format!("{setting}: the environment variable {name} is not set"))?
+        } else if let Some(path) = self.0.strip_prefix("file:") {
+            std::fs::read_to_string(path).with_context(|| format!("{setting}: cannot read {path}"))?
+        } else {
+            self.0.clone()
+        };
+        // Editors and `echo` add a line end, and some a byte order mark.
+        let value = value.trim_start_matches('\u{feff}').trim();
+        if value.is_empty() {
+            bail!("{setting} is empty");
+        }
+        Ok(value.to_owned())
+    }
+}
+
+impl From<String> for Secret {
+    fn from(reference: String) -> Self {
+        Self(reference)
+    }
+}

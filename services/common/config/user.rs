@@ -1,0 +1,36 @@
+use anyhow::ensure;
+use serde::Deserialize;
+
+use super::{KindFilter, Secret};
+use crate::common::domain::{limits, named_enum};
+
+named_enum! {
+    /// Each role can do all that the ones before it can.
+    Role { Viewer = "viewer", Reviewer = "reviewer", Admin = "admin" }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct User {
+    pub token: Option<Secret>,
+    pub role: Role,
+    #[serde(default)]
+    pub kinds: KindFilter,
+}
+
+pub(super) fn check_name(name: &str) -> anyhow::Result<()> {
+    // A colon marks actors that are not people, such as `source:crm`.
+    let is_plain = !name.contains(|character: char| character == ':' || character.is_control());
+    ensure!(
+        is_plain && (1..=limits::ACTOR_BYTES).contains(&name.len()),
+        "a user's name has 1 to {} bytes, with no colon or control character",
+        limits::ACTOR_BYTES
+    );
+    Ok(())
+}
+
+impl User {
+    pub fn with_role(role: Role) -> Self {
+        Self { token: None, role, kinds: KindFilter::default() }
+    }
+}

@@ -1,0 +1,78 @@
+//! Settings that check themselves while they are read, so that an error has a line.
+
+use std::time::Duration;
+
+use chrono::TimeDelta;
+use serde::Deserialize;
+
+use crate::common::domain::{KeyName, limits};
+
+/// A name that appears in subjects and URLs.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Name(pub String);
+
+impl TryFrom<String> for Name {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        KeyName::read_kind(&text).map(|_| Self(text))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+pub struct KindName(pub String);
+
+impl TryFrom<String> for KindName {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        KeyName::read_kind(&text).map(Self)
+    }
+}
+
+/// The kinds that a source or user is limited to. Unset allows all.
+#[derive(Debug, Clone, Default, Deserialize)]
+pub struct KindFilter(Option<Vec<KindName>>);
+
+impl KindFilter {
+    pub fn allows(&self, kind: &str) -> bool {
+        self.0.as_ref().is_none_or(|kinds| kinds.iter().any(|name| name.0 == kind))
+    }
+
+    pub fn names(&self) -> Option<Vec<&str>> {
+        self.0.as_ref().map(|kinds| kinds.iter().map(|name| name.0.as_str()).collect())
+    }
+}
+
+/// A length of time such as `48h` or `1h 30m`.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Interval(pub Duration);
+
+impl Interval {
+    const LONGEST: Duration = Duration::from_secs(100 * 366 * 24 * 3600);
+
+    /// In whole milliseconds, so that a time survives Postgres unrounded.
+    pub fn delta(self) -> TimeDelta {
+        TimeDelta::milliseconds(self.0.as_millis() as i64)
+    }
+}
+
+impl TryFrom<String> for Interval {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        match humantime::parse_duration(&text) {
+            Ok(duration) if (Duration::from_millis(1)..=Self::LONGEST).contains(&duration) => {
+                Ok(Self(duration))
+            }
+            Ok(_) => Err(format!("{} must be between 1ms and 100 years", limits::quote(&text))),
+            Err(_) => Err(format!(
+                "{} is not a length of time such as \"30s\", \"48h\" or \"7d\"",
+                limits::quote(&text)
+            )),
+        }
+    }
+}

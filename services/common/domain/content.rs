@@ -1,0 +1,130 @@
+use std::{borrow::Cow, sync::Arc};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize, de};
+use serde_json::value::RawValue;
+
+use super::{Digest, json, limits, named_enum};
+
+named_enum! {
+    Field { To = "to", Subject = "subject", Body = "body", Context = "context" }
+}
+
+/// A JSON object in canonical form, whose numbers keep their digits.
+#[derive(Debug, Clone, Serialize)]
+#[serde(transparent)]
+pub struct Context(Arc<RawValue>);
+
+impl Context {
+    pub fn read(raw: &RawValue) -> Result<Self, String> {
+        if !raw.get().starts_with('{') {
+            return Err("must be a JSON object".into());
+        }
+        Self::from_canonical(json::canonical(raw)?).map_err(|error| error.to_string())
+    }
+
+    pub fn from_canonical(text: String) -> serde_json::Result<Self> {
+        RawValue::from_string(text).map(|raw| Self(raw.into()))
+    }
+
+    pub fn as_str(&self) -> &str {
+        self.0.get()
+    }
+}
+
+impl Default for Context {
+    fn default() -> Self {
+        Self::from_canonical("{}".into()).expect("an empty object is JSON")
+    }
+}
+
+impl PartialEq for Context {
+    fn eq(&self, other: &Self) -> bool {
+        self.as_str() == other.as_str()
+    }
+}
+
+impl<'de> Deserialize<'de> for Context {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::read(&Box::<RawValue>::deserialize(deserializer)?).map_err(de::Error::custom)
+    }
+}
+
+impl JsonSchema for Context {
+    fn schema_name() -> Cow<'static, str> {
+        "Context".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({
+            "type": "object",
+            "description": "Facts for the reviewer and the writer. Numbers keep their digits.",
+        })
+    }
+}
+
+/// The four fields that a reviewer approves.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Content {
+    pub to: Option<String>,
+    pub subject: Option<String>,
+    pub body: Option<String>,
+    pub context: Context,
+}
+
+/// Hashes of content as its source proposed it.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Fingerprint {
+    /// Over `to`, `subject`, `body` and `context`.
+    pub all: Digest,
+    /// Over `to`, `subject` and `body`.
+    pub words: Digest,
+}
+
+impl Content {
+    fn texts(&self) -> [(Field, Option<&str>); 3] {
+        [
+            (Field::To, self.to.as_deref()),
+            (Field::Subject, self.subject.as_deref()),
+            (Field::Body, self.body.as_deref()),
+        ]
+    }
+
+    pub fn fingerprint(&self) -> Fingerprint {
+        let [to, subject, body] = self.texts().map(|(_, text)| text.unwrap_or("").as_bytes());
+        let words = Digest::of_fields(&[to, subject, body]);
+        let all = Digest::of_fields(&[&words.0, self.context.as_str().as_bytes()]);
+        Fingerprint { all, words }
+    }
+
+    /// Checks that a draft with this content, entity and scope can be stored and published.
+    /// An error names the field at fault.
+    pub fn check(&self, entity: &str, scope: &str) -> Result<(), (Field, String)> {
+        let mut largest = (self.context.as_str().len(), Field::Context);
+        let mut total = limits::DRAFT_OVERHEAD_BYTES + largest.0;
+        total += serialized_len(entity) + serialized_len(scope);
+        for (field, text) in self.texts() {
+            let text = text.unwrap_or("");
+            limits::refuse_nul(text).map_err(|message| (field, message))?;
+            let size = serialized_len(text);
+            total += size;
+            largest = largest.max((size, field));
+        }
+        if total > limits::DRAFT_BYTES {
+            let limit = limits::DRAFT_BYTES;
+            let message = format!("makes the draft {total} bytes long, and the limit is {limit}");
+            return Err((largest.1, message));
+        }
+        Ok(())
+    }
+}
+
+/// The length of the text between the quotes of a JSON string.
+fn serialized_len(text: &str) -> usize {
+    let width = |byte: u8| match byte {
+        b'"' | b'\\' | b'\n' | b'\r' | b'\t' => 2,
+        ..0x20 => 6,
+        _ => 1,
+    };
+    text.bytes().map(width).sum()
+}

@@ -1,0 +1,80 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::{Content, Context, Digest, Fingerprint, Time, named_enum};
+
+named_enum! {
+    Status {
+        Pending = "pending",
+        Approved = "approved",
+        Rejected = "rejected",
+        Expired = "expired",
+        Withdrawn = "withdrawn",
+        Sent = "sent",
+        Failed = "failed",
+        Cancelled = "cancelled",
+    }
+}
+
+/// The thing to review.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Draft {
+    pub id: Uuid,
+    pub key: Digest,
+    /// The source that created or last revised it.
+    pub source: String,
+    pub scope: String,
+    pub entity: String,
+    pub kind: String,
+    /// As the source wrote it.
+    pub version: String,
+    /// Rises with every change to `to`, `subject`, `body` or `context`.
+    pub revision: i32,
+    pub status: Status,
+    pub to: Option<String>,
+    pub subject: Option<String>,
+    /// Null while the draft waits for its writer.
+    pub body: Option<String>,
+    pub context: Context,
+    /// How often other content arrived at a version that the key had already accepted.
+    pub ties: i32,
+    pub created_at: Time,
+    pub updated_at: Time,
+    pub expires_at: Time,
+    pub decided_by: Option<String>,
+    pub decided_at: Option<Time>,
+    /// Why it was rejected or failed, or is still unwritten.
+    pub reason: Option<String>,
+    /// It holds a reviewer's edit.
+    pub edited: bool,
+    /// Its body is a writer's.
+    pub written: bool,
+    pub proposed: Fingerprint,
+}
+
+impl Draft {
+    pub fn content(&self) -> Content {
+        Content {
+            to: self.to.clone(),
+            subject: self.subject.clone(),
+            body: self.body.clone(),
+            context: self.context.clone(),
+        }
+    }
+
+    /// The only way to change the text, so that no change can skip the revision.
+    pub(super) fn revise(&mut self, content: Content) {
+        Content { to: self.to, subject: self.subject, body: self.body, context: self.context } = content;
+        self.revision += 1;
+        self.reason = None;
+    }
+
+    pub fn is_pending(&self) -> bool {
+        self.status == Status::Pending
+    }
+
+    pub fn is_overdue(&self, now: Time) -> bool {
+        self.is_pending() && self.expires_at <= now
+    }
+}

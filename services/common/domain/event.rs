@@ -1,0 +1,115 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Content, Digest, Draft, KeyState, Time, named_enum};
+
+named_enum! {
+    EventType {
+        Created = "created",
+        Revised = "revised",
+        Tied = "tied",
+        Written = "written",
+        Edited = "edited",
+        Approved = "approved",
+        Rejected = "rejected",
+        Expired = "expired",
+        Reopened = "reopened",
+        Withdrawn = "withdrawn",
+        /// The key's state moved, and no draft changed.
+        Marked = "marked",
+    }
+}
+
+/// A fact about a key or one of its drafts.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Event {
+    pub event_type: EventType,
+    pub time: Time,
+    pub data: EventData,
+}
+
+/// The state after an event, whole, so that a reader needs no earlier event.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct EventData {
+    pub key: KeyState,
+    /// Null when the event concerns the key alone.
+    pub draft: Option<Draft>,
+    /// Who gave the command, or the source that proposed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The message that caused the event.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub receipt: Option<Digest>,
+    /// The content that tied and was not taken.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tie: Option<Box<Content>>,
+}
+
+/// A CloudEvents 1.0 envelope in structured JSON.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "{T}Event")]
+pub struct CloudEvent<T> {
+    pub specversion: String,
+    pub id: String,
+    pub source: String,
+    #[serde(rename = "type")]
+    pub event_type: String,
+    /// The draft's id, or the key where there is no draft.
+    pub subject: String,
+    pub time: Time,
+    pub datacontenttype: String,
+    /// Counts one key's events from 1. A send has that of its approval.
+    pub sequence: i64,
+    pub data: T,
+}
+
+const TYPE_PREFIX: &str = "draftgate.";
+
+impl Event {
+    /// The same however often the event is published.
+    pub fn id(key: Digest, sequence: i64) -> String {
+        format!("{key}-{sequence}")
+    }
+
+    pub fn envelope(&self, prefix: &str) -> CloudEvent<&EventData> {
+        self.wrap(
+            prefix,
+            Self::id(self.data.key.id, self.data.key.sequence),
+            self.event_type.as_str(),
+            &self.data,
+        )
+    }
+
+    /// The send that this event releases, if it is an approval.
+    pub fn send(&self, prefix: &str) -> Option<CloudEvent<&Draft>> {
+        let draft = self.data.draft.as_ref().filter(|_| self.event_type == EventType::Approved)?;
+        Some(self.wrap(prefix, draft.id.to_string(), "send", draft))
+    }
+
+    fn wrap<T>(&self, prefix: &str, id: String, type_name: &str, data: T) -> CloudEvent<T> {
+        let key = &self.data.key;
+        CloudEvent {
+            specversion: "1.0".into(),
+            id,
+            source: format!("/{prefix}"),
+            event_type: format!("{TYPE_PREFIX}{type_name}"),
+            subject: self
+                .data
+                .draft
+                .as_ref()
+                .map_or_else(|| key.id.to_string(), |draft| draft.id.to_string()),
+            time: self.time,
+            datacontenttype: "application/json".into(),
+            sequence: key.sequence,
+            data,
+        }
+    }
+}
+
+impl<T> CloudEvent<T> {
+    pub fn short_type(&self) -> &str {
+        self.event_type.trim_start_matches(TYPE_PREFIX)
+    }
+}

@@ -1,0 +1,87 @@
+//! JSON read one level at a time, so that a number stays the digits that were written.
+
+use std::collections::BTreeMap;
+
+use serde_json::value::RawValue;
+
+use super::limits;
+
+pub enum Node<'a> {
+    Null,
+    Bool,
+    Number(&'a str),
+    Text(String),
+    Array(Vec<&'a RawValue>),
+    Object(BTreeMap<String, &'a RawValue>),
+}
+
+impl<'a> Node<'a> {
+    /// Fails only on an escape that is no character, such as half a surrogate pair.
+    pub fn read(raw: &'a RawValue) -> Result<Self, String> {
+        let text = raw.get();
+        let node = match text.as_bytes().first() {
+            Some(b'n') => Ok(Self::Null),
+            Some(b't' | b'f') => Ok(Self::Bool),
+            Some(b'"') => serde_json::from_str(text).map(Self::Text),
+            Some(b'[') => serde_json::from_str(text).map(Self::Array),
+            Some(b'{') => serde_json::from_str(text).map(Self::Object),
+            _ => Ok(Self::Number(text)),
+        };
+        node.map_err(|_| "holds a \\u escape that is only half of a surrogate pair".into())
+    }
+}
+
+/// Checks that the bytes are one JSON document in UTF-8.
+pub fn parse(bytes: &[u8]) -> Result<&RawValue, String> {
+    let text = str::from_utf8(bytes)
+        .map_err(|error| format!("not UTF-8 at byte {}; send or save it as UTF-8", error.valid_up_to()))?;
+    serde_json::from_str(text.trim_start_matches('\u{feff}'))
+        .map_err(|error| format!("not valid JSON: {error}"))
+}
+
+/// One spelling for equal values: sorted keys, no spaces, minimal escapes.
+pub fn canonical(raw: &RawValue) -> Result<String, String> {
+    let mut out = String::with_capacity(raw.get().len());
+    write_canonical(raw, 1, &mut out)?;
+    Ok(out)
+}
+
+fn write_canonical(raw: &RawValue, depth: usize, out: &mut String) -> Result<(), String> {
+    if depth > limits::JSON_DEPTH {
+        return Err(format!("is nested more than {} levels deep", limits::JSON_DEPTH));
+    }
+    match Node::read(raw)? {
+        Node::Null | Node::Bool | Node::Number(_) => out.push_str(raw.get()),
+        Node::Text(text) => write_text(text, out)?,
+        Node::Array(items) => {
+            out.push('[');
+            for (index, item) in items.into_iter().enumerate() {
+                out.push_str(if index == 0 { "" } else { "," });
+                write_canonical(item, depth + 1, out)?;
+            }
+            out.push(']');
+        }
+        Node::Object(fields) => {
+            out.push('{');
+            for (index, (name, value)) in fields.into_iter().enumerate() {
+                out.push_str(if index == 0 { "" } else { "," });
+                write_text(name, out)?;
+                out.push(':');
+                write_canonical(value, depth + 1, out)?;
+            }
+            out.push('}');
+        }
+    }
+    Ok(())
+}
+
+fn write_text(text: String, out: &mut String) -> Result<(), String> {
+    limits::refuse_nul(&text)?;
+    out.push_str(&serde_json::Value::String(text).to_string());
+    Ok(())
+}
+
+/// Serializes one of our own types, none of which has a map with non-text keys.
+pub fn to_string(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).expect("our types always serialize")
+}

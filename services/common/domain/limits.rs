@@ -1,0 +1,52 @@
+//! Bounds on what a draft can hold. They keep every event within the broker's smallest default
+//! message size and every indexed value within a Postgres btree entry.
+
+pub const DRAFT_BYTES: usize = 256 * 1024;
+/// The part of [`DRAFT_BYTES`] set aside for ids, times and the decision.
+pub const DRAFT_OVERHEAD_BYTES: usize = 2 * 1024;
+/// For an entity, a scope and an event id.
+pub const ID_BYTES: usize = 512;
+pub const NAME_BYTES: usize = 64;
+pub const VERSION_BYTES: usize = 128;
+pub const ACTOR_BYTES: usize = 256;
+pub const REASON_BYTES: usize = 1000;
+pub const JSON_DEPTH: usize = 64;
+pub const ITEMS_PER_MESSAGE: usize = 10_000;
+/// Without a bound, a source that never raises its version would grow each event for ever.
+pub const CONTENTS_AT_MARK: usize = 64;
+
+/// Checks a short piece of text that Postgres must store.
+pub fn check_text(text: &str, max_bytes: usize) -> Result<(), String> {
+    if text.len() > max_bytes {
+        return Err(format!("is {} bytes long, and the limit is {max_bytes}", text.len()));
+    }
+    refuse_nul(text)
+}
+
+pub fn refuse_nul(text: &str) -> Result<(), String> {
+    if text.contains('\0') {
+        return Err("holds a NUL character".into());
+    }
+    Ok(())
+}
+
+/// Whether the text is safe as one token of a NATS subject and as a URL path segment.
+pub fn is_token(text: &str, max_bytes: usize) -> bool {
+    let allowed = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-';
+    (1..=max_bytes).contains(&text.len()) && text.bytes().all(allowed)
+}
+
+/// Shortens text from outside until it can be stored as a reason or a label.
+pub fn clip(text: &str, max_bytes: usize) -> String {
+    let kept = if text.len() <= max_bytes {
+        text.to_owned()
+    } else {
+        format!("{}…", &text[..text.floor_char_boundary(max_bytes - '…'.len_utf8())])
+    };
+    kept.replace('\0', "?")
+}
+
+/// A bad value as an error message shows it.
+pub fn quote(text: &str) -> String {
+    format!("{:?}", clip(text, 80))
+}

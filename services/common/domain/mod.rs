@@ -1,0 +1,39 @@
+//! The rules of the queue, as pure code: no async, I/O, clock or randomness.
+//!
+//! A [`KeyRecord`] takes a proposal or a command together with the time, and records events.
+//! Everything that is stored about drafts and keys is a fold of those events.
+
+mod command;
+mod content;
+mod decide;
+mod digest;
+mod draft;
+mod event;
+pub mod json;
+mod key;
+pub mod limits;
+mod named;
+mod policy;
+mod proposal;
+mod propose;
+mod record;
+mod refusal;
+mod version;
+
+#[cfg(test)]
+mod tests;
+
+pub use command::{Action, Changes, Command, Verb};
+pub use content::{Content, Context, Field, Fingerprint};
+pub use digest::Digest;
+pub use draft::{Draft, Status};
+pub use event::{CloudEvent, Event, EventData, EventType};
+pub use key::{KeyName, KeyState};
+pub(crate) use named::named_enum;
+pub use policy::{OnMatch, OnTie, Policy, Writer};
+pub use proposal::{Outcome, Proposal, Verdict, Withdraw};
+pub use record::KeyRecord;
+pub use refusal::{Refusal, RefusalCode};
+pub use version::{Version, VersionMode};
+
+pub type Time = chrono::DateTime<chrono::Utc>;

@@ -1,0 +1,46 @@
+use chrono::TimeDelta;
+
+use super::{Field, named_enum};
+
+named_enum! {
+    /// What a newer proposal does when its key already has a draft.
+    OnMatch { Update = "update", Skip = "skip" }
+}
+
+named_enum! {
+    /// What other content at the mark's own version does to a pending draft.
+    #[derive(Default)]
+    OnTie { #[default] Keep = "keep", Revise = "revise" }
+}
+
+/// Who fills a null body.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Writer {
+    Nobody,
+    External,
+}
+
+/// The rules of one kind.
+#[derive(Debug, Clone)]
+pub struct Policy {
+    pub expires_after: TimeDelta,
+    pub on_match: OnMatch,
+    /// Unset leaves the choice to the proposal's source.
+    pub on_tie: Option<OnTie>,
+    pub update_fields: Vec<Field>,
+    pub cooldown: Option<TimeDelta>,
+    pub writer: Writer,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            expires_after: TimeDelta::hours(48),
+            on_match: OnMatch::Update,
+            on_tie: None,
+            update_fields: Field::ALL.to_vec(),
+            cooldown: None,
+            writer: Writer::Nobody,
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! The outcome table: what a proposal does to its key. The first row that fits decides.
+
+use std::cmp::Ordering;
+
+use uuid::Uuid;
+
+use super::{
+    Content, Draft, EventType, Field, Fingerprint, KeyRecord, OnMatch, OnTie, Outcome, Policy, Proposal,
+    Status, Time, Verdict, Withdraw, Writer, limits, record::Cause,
+};
+
+/// One proposal with all that the table reads besides the key.
+struct Case<'a> {
+    proposal: &'a Proposal,
+    policy: &'a Policy,
+    fingerprint: Fingerprint,
+    order: Ordering,
+    now: Time,
+}
+
+impl Case<'_> {
+    fn cause(&self) -> Cause<'_> {
+        Cause { by: Some(&self.proposal.source), reason: None, receipt: Some(self.proposal.receipt) }
+    }
+
+    /// An external writer reads things that we cannot see, so equal content proves nothing.
+    fn is_opaque(&self) -> bool {
+        self.policy.writer == Writer::External && self.proposal.content.body.is_none()
+    }
+
+    fn repeats_pending(&self, draft: &Draft) -> bool {
+        !self.is_opaque() && draft.proposed.all == self.fingerprint.all
+    }
+
+    fn repeats_decided(&self, decided: &Fingerprint) -> bool {
+        match self.proposal.content.body {
+            Some(_) => decided.words == self.fingerprint.words,
+            None => !self.is_opaque() && decided.all == self.fingerprint.all,
+        }
+    }
+}
+
+impl KeyRecord {
+    /// `new_id` is used only if a draft is created.
+    pub fn propose(
+        &mut self,
+        proposal: &Proposal,
+        policy: &Policy,
+        seen_before: bool,
+        new_id: Uuid,
+        now: Time,
+    ) -> Verdict {
+        self.expire_if_due(now);
+        let order = match proposal.version.against(self.state.mark.as_ref(), now) {
+            Ok(order) => order,
+            Err(reason) => return Verdict::invalid(format!("version: {reason}")),
+        };
+        if seen_before {
+            // A workflow that retries still learns which draft waits for its text.
+            return Verdict::new(Outcome::Duplicate, self.pending().filter(|_| order.is_eq()));
+        }
+        if let Some(mark) = &self.state.mark
+            && order.is_lt()
+            && proposal.withdraw != Withdraw::Final
+        {
+            let (version, mark) = (limits::quote(&proposal.version.text), limits::quote(&mark.text));
+            return Verdict::new(Outcome::Stale, None)
+                .because(format!("version {version} is below the key's mark {mark}"));
+        }
+
+        let case = Case { proposal, policy, fingerprint: proposal.content.fingerprint(), order, now };
+        let before = self.state.clone();
+        self.state.kind.clone_from(&proposal.name.kind);
+        if order.is_gt() {
+            self.state.move_mark(&proposal.version);
+            self.state.superseded = self.pending().is_none();
+        }
+        let verdict = match proposal.withdraw {
+            Withdraw::No => self.weigh(&case, new_id),
+            Withdraw::Yes | Withdraw::Final => self.withdraw(&case),
+        };
+        if verdict.outcome == Outcome::Invalid {
+            self.state = before;
+        } else if self.state.sequence == before.sequence && self.state != before {
+            let cause = Cause { reason: verdict.reason.as_deref(), ..case.cause() };
+            self.record(EventType::Marked, None, cause, now);
+        }
+        verdict
+    }
+
+    fn withdraw(&mut self, case: &Case<'_>) -> Verdict {
+        self.state.closed |= case.proposal.withdraw == Withdraw::Final;
+        self.state.superseded = true;
+        let Some(draft) = self.pending() else {
+            return Verdict::new(Outcome::Withdrawn, None).because("no draft was pending");
+        };
+        let withdrawn = Draft { status: Status::Withdrawn, ..draft.clone() };
+        self.record(EventType::Withdrawn, Some(withdrawn), case.cause(), case.now);
+        Verdict::new(Outcome::Withdrawn, self.latest())
+    }
+
+    fn weigh(&mut self, case: &Case<'_>, new_id: Uuid) -> Verdict {
+        let skipped = |reason: &str| Verdict::new(Outcome::Skipped, None).because(reason);
+        if self.state.closed {
+            return skipped("the key has had a final withdrawal");
+        }
+        if self.state.seen_at_mark.contains(&case.fingerprint.all) {
+            return Verdict::new(Outcome::Unchanged, self.pending())
+                .because("this content was already seen at this version");
+        }
+        self.state.see_at_mark(case.fingerprint.all);
+        if case.order.is_eq() {
+            return self.tie(case);
+        }
+        let has_draft = self.pending().is_some() || self.state.last_decision.is_some();
+        if case.policy.on_match == OnMatch::Skip && has_draft {
+            return skipped("the key already has a draft, and on_match is \"skip\"");
+        }
+        if let Some(draft) = self.pending() {
+            if case.repeats_pending(draft) {
+                return Verdict::new(Outcome::Unchanged, Some(draft))
+                    .because("the pending draft already has this content");
+            }
+            return self.revise(draft.clone(), case);
+        }
+        match (&self.state.last_decision, case.policy.cooldown) {
+            (Some(decision), Some(cooldown)) if case.now < decision.at + cooldown => {
+                skipped("the key's last decision is more recent than its cooldown")
+            }
+            (Some(decision), None) if case.repeats_decided(&decision.content) => {
+                Verdict::new(Outcome::Unchanged, None).because("the last decided draft had this content")
+            }
+            _ => self.create(case, new_id),
+        }
+    }
+
+    fn tie(&mut self, case: &Case<'_>) -> Verdict {
+        let on_tie = case.policy.on_tie.unwrap_or(case.proposal.on_tie);
+        if let Some(draft) = self.pending()
+            && on_tie == OnTie::Revise
+            && case.policy.on_match != OnMatch::Skip
+        {
+            return self.revise(draft.clone(), case);
+        }
+        let counted = self.latest().map(|draft| Draft { ties: draft.ties + 1, ..draft.clone() });
+        self.record(EventType::Tied, counted, case.cause(), case.now).tie =
+            Some(Box::new(case.proposal.content.clone()));
+        Verdict::new(Outcome::Tied, self.latest())
+            .because("other content at a version that the key had already accepted")
+    }
+
+    fn revise(&mut self, mut draft: Draft, case: &Case<'_>) -> Verdict {
+        let Case { proposal, policy, now, .. } = *case;
+        let mut content = draft.content();
+        if draft.written {
+            // Written from the old revision, so it must not stay approvable.
+            content.body = None;
+        }
+        for field in &policy.update_fields {
+            match field {
+                Field::To => content.to.clone_from(&proposal.content.to),
+                Field::Subject => content.subject.clone_from(&proposal.content.subject),
+                Field::Body => content.body.clone_from(&proposal.content.body),
+                Field::Context => content.context.clone_from(&proposal.content.context),
+            }
+        }
+        if let Err((field, message)) = content.check(&draft.entity, &draft.scope) {
+            return Verdict::invalid(format!("{field}: {message}"));
+        }
+        draft.revise(content);
+        draft.source.clone_from(&proposal.source);
+        draft.version.clone_from(&proposal.version.text);
+        draft.expires_at = now + policy.expires_after;
+        draft.proposed = case.fingerprint;
+        draft.written = false;
+        draft.edited &= Field::ALL.iter().any(|field| !policy.update_fields.contains(field));
+        self.record(EventType::Revised, Some(draft), case.cause(), now);
+        Verdict::new(Outcome::Revised, self.latest())
+    }
+
+    fn create(&mut self, case: &Case<'_>, id: Uuid) -> Verdict {
+        let Case { proposal, policy, now, .. } = *case;
+        let Content { to, subject, body, context } = proposal.content.clone();
+        let draft = Draft {
+            id,
+            key: proposal.key,
+            source: proposal.source.clone(),
+            scope: proposal.name.scope.clone(),
+            entity: proposal.name.entity.clone(),
+            kind: proposal.name.kind.clone(),
+            version: proposal.version.text.clone(),
+            revision: 1,
+            status: Status::Pending,
+            to,
+            subject,
+            body,
+            context,
+            ties: 0,
+            created_at: now,
+            updated_at: now,
+            expires_at: now + policy.expires_after,
+            decided_by: None,
+            decided_at: None,
+            reason: None,
+            edited: false,
+            written: false,
+            proposed: case.fingerprint,
+        };
+        self.state.latest_draft = Some(id);
+        self.state.superseded = false;
+        self.record(EventType::Created, Some(draft), case.cause(), now);
+        Verdict::new(Outcome::Created, self.latest())
+    }
+}

@@ -1,0 +1,82 @@
+use uuid::Uuid;
+
+use super::{Digest, Draft, Event, EventData, EventType, KeyState, Status, Time};
+
+/// One key with the drafts that a decision may touch, and the events recorded since it was loaded.
+#[derive(Debug, Clone)]
+pub struct KeyRecord {
+    pub state: KeyState,
+    pub drafts: Vec<Draft>,
+    events: Vec<Event>,
+}
+
+/// Why an event happened.
+#[derive(Default, Clone, Copy)]
+pub(super) struct Cause<'a> {
+    pub by: Option<&'a str>,
+    pub reason: Option<&'a str>,
+    pub receipt: Option<Digest>,
+}
+
+impl KeyRecord {
+    pub fn new(state: KeyState) -> Self {
+        Self { state, drafts: Vec::new(), events: Vec::new() }
+    }
+
+    pub fn draft(&self, id: Uuid) -> Option<&Draft> {
+        // From the end, where the latest is.
+        self.drafts.iter().rfind(|draft| draft.id == id)
+    }
+
+    pub fn latest(&self) -> Option<&Draft> {
+        self.draft(self.state.latest_draft?)
+    }
+
+    /// Only a key's latest draft can be pending.
+    pub fn pending(&self) -> Option<&Draft> {
+        self.latest().filter(|draft| draft.is_pending())
+    }
+
+    /// Applies one event of the log.
+    pub fn fold(&mut self, event: EventData) {
+        self.state = event.key;
+        let Some(draft) = event.draft else { return };
+        match self.drafts.iter_mut().rfind(|held| held.id == draft.id) {
+            Some(held) => *held = draft,
+            None => self.drafts.push(draft),
+        }
+    }
+
+    pub fn take_events(&mut self) -> Vec<Event> {
+        std::mem::take(&mut self.events)
+    }
+
+    pub fn expire_if_due(&mut self, now: Time) {
+        if let Some(draft) = self.pending().filter(|draft| draft.is_overdue(now)) {
+            let expired = Draft { status: Status::Expired, ..draft.clone() };
+            self.record(EventType::Expired, Some(expired), Cause::default(), now);
+        }
+    }
+
+    /// Records the key's present state and the changed draft as the next event.
+    pub(super) fn record(
+        &mut self,
+        event_type: EventType,
+        draft: Option<Draft>,
+        cause: Cause<'_>,
+        now: Time,
+    ) -> &mut EventData {
+        let data = EventData {
+            key: KeyState { sequence: self.state.sequence + 1, ..self.state.clone() },
+            draft: draft.map(|draft| Draft { updated_at: now, ..draft }),
+            by: cause.by.map(str::to_owned),
+            reason: cause.reason.map(str::to_owned),
+            receipt: cause.receipt,
+            tie: None,
+        };
+        self.fold(data.clone());
+        let index = self.events.len();
+        self.events.push(Event { event_type, time: now, data });
+        &mut self.events[index].data
+    }
+}

@@ -1,0 +1,52 @@
+use super::{RefusalCode::*, *};
+
+#[test]
+fn refusals_come_in_the_documented_order() {
+    let mut world = World::with(Policy { writer: Writer::External, ..Policy::default() });
+    world.hand_in(&unwritten(1, "{}"));
+    assert_eq!(world.command(approve()), Err(NotWritten));
+    assert_eq!(world.command_at(7, approve()), Err(StaleRevision));
+    world.pass_hours(48);
+    assert_eq!(world.command_at(7, approve()), Err(Expired));
+    assert_eq!(world.command_at(7, Action::Approve(new_body("\0"))), Err(Invalid));
+    world.command(Action::Reopen).unwrap();
+    world.command(Action::Reject { reason: None }).unwrap();
+    assert_eq!(world.command_at(7, approve()), Err(NotPending));
+}
+
+#[test]
+fn approving_with_changes_records_the_edit_first() {
+    let mut world = World::new();
+    world.propose(1, "a");
+    world.command(Action::Approve(new_body("b"))).unwrap();
+    assert_eq!((world.draft().revision, world.body()), (2, "b"));
+    assert_eq!(world.event_types(), [EventType::Created, EventType::Edited, EventType::Approved]);
+}
+
+#[test]
+fn an_edit_that_changes_nothing_keeps_the_revision() {
+    let mut world = World::new();
+    world.propose(1, "a");
+    world.command(Action::Edit(new_body("a"))).unwrap();
+    assert_eq!((world.draft().revision, world.draft().edited), (1, false));
+}
+
+#[test]
+fn write_fills_only_a_null_body() {
+    let mut world = World::with(Policy { writer: Writer::External, ..Policy::default() });
+    world.hand_in(&unwritten(1, "{}"));
+    assert_eq!(world.command(write(&"x".repeat(limits::DRAFT_BYTES))), Err(Invalid));
+    world.command(write("a")).unwrap();
+    assert_eq!(world.command_at(1, write("b")), Err(StaleRevision));
+    assert_eq!(world.command_at(2, write("b")), Err(AlreadyWritten));
+}
+
+#[test]
+fn an_expired_draft_stays_closed_once_its_source_has_moved_on() {
+    let mut world = World::new();
+    world.propose(1, "a");
+    assert_eq!(world.command(Action::Reopen), Err(NotExpired));
+    world.pass_hours(48);
+    world.withdraw(1, Withdraw::Yes);
+    assert_eq!(world.command(Action::Reopen), Err(Superseded));
+}

@@ -1,0 +1,127 @@
+use proptest::{
+    collection::{btree_map, vec},
+    prelude::*,
+    test_runner::RngSeed,
+};
+
+use super::*;
+
+#[derive(Debug, Clone)]
+enum Step {
+    Propose(u32, Option<u8>),
+    Withdraw(u32, Withdraw),
+    /// A command, and how many revisions behind its giver is.
+    Command(Action, i32),
+    PassHours(i64),
+}
+
+fn steps() -> impl Strategy<Value = Vec<Step>> {
+    let action = prop_oneof![
+        Just(approve()),
+        Just(Action::Approve(new_body("approved edit"))),
+        Just(Action::Reject { reason: Some("no".into()) }),
+        Just(Action::Edit(new_body("edit"))),
+        Just(write("written")),
+        Just(Action::Reopen),
+    ];
+    let step = prop_oneof![
+        20 => (0..6u32, proptest::option::of(0..3u8)).prop_map(|(version, body)| Step::Propose(version, body)),
+        4 => (0..6u32).prop_map(|version| Step::Withdraw(version, Withdraw::Yes)),
+        1 => (0..6u32).prop_map(|version| Step::Withdraw(version, Withdraw::Final)),
+        20 => (action, 0..2).prop_map(|(action, behind)| Step::Command(action, behind)),
+        6 => (1..60i64).prop_map(Step::PassHours),
+    ];
+    vec(step, 1..60)
+}
+
+fn policies() -> impl Strategy<Value = Policy> {
+    any::<[bool; 4]>().prop_map(|[skip, revise, cooldown, partial]| Policy {
+        on_match: if skip { OnMatch::Skip } else { OnMatch::Update },
+        on_tie: revise.then_some(OnTie::Revise),
+        cooldown: cooldown.then_some(TimeDelta::hours(10)),
+        update_fields: if partial { vec![Field::Context] } else { Field::ALL.to_vec() },
+        writer: Writer::External,
+        ..Policy::default()
+    })
+}
+
+fn play(policy: Policy, steps: Vec<Step>) -> World {
+    let mut world = World::with(policy);
+    for (index, step) in (0..).zip(steps) {
+        // Versions drift upwards, so that late steps are not all stale.
+        let drift = index / 3;
+        match step {
+            Step::Propose(version, Some(body)) => _ = world.propose(version + drift, &body.to_string()),
+            Step::Propose(version, None) => _ = world.hand_in(&unwritten(version + drift, "{}")),
+            Step::Withdraw(version, how) => _ = world.withdraw(version + drift, how),
+            Step::Command(..) if world.record.latest().is_none() => {}
+            Step::Command(action, behind) => _ = world.command_at(world.draft().revision - behind, action),
+            Step::PassHours(hours) => world.pass_hours(hours),
+        }
+    }
+    world
+}
+
+/// Proposals with distinct versions, each handed in one to three times, in any order.
+fn deliveries() -> impl Strategy<Value = Vec<(u32, u8)>> {
+    btree_map(0..1000u32, (0..4u8, 1..4usize), 1..20)
+        .prop_map(|set| {
+            set.into_iter()
+                .flat_map(|(version, (body, times))| vec![(version, body); times])
+                .collect::<Vec<_>>()
+        })
+        .prop_shuffle()
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(20_260_301),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn any_order_and_repetition_ends_in_the_same_mark_and_text(deliveries in deliveries()) {
+        let mut world = World::new();
+        for (version, body) in &deliveries {
+            world.propose(*version, &body.to_string());
+        }
+        let (version, body) = deliveries.iter().max().unwrap();
+        prop_assert_eq!(&world.record.state.mark.as_ref().unwrap().text, &version.to_string());
+        prop_assert_eq!(world.body(), body.to_string());
+        prop_assert_eq!(world.record.drafts.len(), 1);
+    }
+
+    #[test]
+    fn folding_the_published_events_gives_the_same_state(policy in policies(), steps in steps()) {
+        let mut world = play(policy, steps);
+        let mut folded = World::new().record;
+        for (sequence, event) in (1..).zip(world.record.take_events()) {
+            let published = json::to_string(&event.envelope("draftgate"));
+            let read: CloudEvent<EventData> = serde_json::from_str(&published).unwrap();
+            prop_assert_eq!(read.sequence, sequence);
+            folded.fold(read.data);
+        }
+        prop_assert_eq!(folded.state, world.record.state);
+        prop_assert_eq!(folded.drafts, world.record.drafts);
+    }
+
+    #[test]
+    fn no_history_breaks_a_promise(policy in policies(), steps in steps()) {
+        let mut folded = World::new().record;
+        for event in play(policy, steps).record.take_events() {
+            if let (Some(before), Some(after)) = (&folded.state.mark, &event.data.key.mark) {
+                prop_assert!(after.against(Some(before), event.time).unwrap().is_ge());
+            }
+            if let Some(after) = &event.data.draft && let Some(before) = folded.draft(after.id) {
+                prop_assert!(before.content() == after.content() || after.revision == before.revision + 1);
+                if event.event_type == EventType::Approved {
+                    prop_assert!(before.is_pending() && before.expires_at > event.time);
+                    prop_assert!(after.body.is_some() && before.content() == after.content());
+                }
+            }
+            folded.fold(event.data);
+            prop_assert!(folded.drafts.iter().filter(|draft| draft.is_pending()).count() <= 1);
+        }
+    }
+}

@@ -1,0 +1,62 @@
+use std::cmp::Ordering::{self, *};
+
+use super::{VersionMode::*, *};
+
+fn against(version: (&str, VersionMode), mark: (&str, VersionMode)) -> Result<Ordering, String> {
+    let mark = Version::parse(mark.0, mark.1, 0).unwrap();
+    Version::parse(version.0, version.1, 0)?.against(Some(&mark), World::new().now)
+}
+
+#[test]
+fn versions_compare_exactly() {
+    for (version, mark, expected) in [
+        (("9007199254740993", Exact), ("9007199254740992", Exact), Greater),
+        (("1.10", Exact), ("1.1", Exact), Equal),
+        (("1e3", Exact), ("999", Exact), Greater),
+        (("-2", Exact), ("-1", Exact), Less),
+        (("2026-01-01T01:00:00+01:00", Exact), ("1767225600", Exact), Equal),
+        (("2026-01-01T00:00:00.000000001Z", Exact), ("2026-01-01T00:00:00Z", Exact), Greater),
+        (("1767225600500", Millis), ("2026-01-01T00:00:00.5Z", Exact), Equal),
+        (("10", Text), ("9", Text), Less),
+    ] {
+        assert_eq!(against(version, mark), Ok(expected), "{version:?} against {mark:?}");
+    }
+}
+
+#[test]
+fn unusable_versions_say_why() {
+    for (version, mark, expected) in [
+        (("abc", Text), ("1", Exact), "cannot be compared"),
+        (("1767225600000", Exact), ("2026-01-01T00:00:00Z", Exact), "millis"),
+        (("2026-03-02T12:00:01Z", Exact), ("1", Exact), "in the future"),
+        (("1e999999999", Exact), ("1", Exact), "neither a number"),
+        (("2026_03", Exact), ("1", Exact), "neither a number"),
+    ] {
+        let error = against(version, mark).unwrap_err();
+        assert!(error.contains(expected), "{version:?}: {error}");
+    }
+}
+
+#[test]
+fn a_key_hashes_its_parts_behind_their_lengths() {
+    let input = b"\0\0\0\0\0\0\0\x03crm\0\0\0\0\0\0\0\x02eu\0\0\0\0\0\0\0\x0242\0\0\0\0\0\0\0\x05reply";
+    assert_eq!(name().digest(), Digest::of_concatenation(&[input]));
+}
+
+#[test]
+fn context_is_canonical_and_keeps_digits() {
+    let text = r#"{ "b": [12345678901234567890123, 1.50, 1E5], "a": "\u00e9" }"#;
+    let context: Context = serde_json::from_str(text).unwrap();
+    assert_eq!(context.as_str(), r#"{"a":"é","b":[12345678901234567890123,1.50,1E5]}"#);
+}
+
+#[test]
+fn the_largest_accepted_draft_serializes_within_the_limit() {
+    let mut world = World::new();
+    let body = "\u{1}".repeat((limits::DRAFT_BYTES - limits::DRAFT_OVERHEAD_BYTES - 6) / 6);
+    assert!(proposal(1, &body).content.check("42", "eu").is_ok());
+    assert!(proposal(1, &format!("{body}\u{1}")).content.check("42", "eu").is_err());
+    world.propose(1, &body);
+    world.command(Action::Reject { reason: Some("r".repeat(limits::REASON_BYTES)) }).unwrap();
+    assert!(json::to_string(world.draft()).len() <= limits::DRAFT_BYTES);
+}

@@ -1,0 +1,122 @@
+//! The one way to change keys and drafts: lock the keys, let the domain record events, then write
+//! the log, its fold and the outbox in one transaction.
+
+use std::collections::{BTreeMap, HashMap};
+
+use uuid::Uuid;
+
+use super::{
+    broker::Names,
+    domain::{Digest, Draft, Event, EventType, KeyRecord, KeyState, Time, json},
+    relay::{EventBatch, QueuedEvent, Unpublished},
+    store::{
+        self, Db, Result, Transaction, drafts, event_outbox, events, keys,
+        message_outbox::{self, QueuedMessage},
+    },
+};
+
+pub struct Ledger {
+    transaction: Transaction,
+    records: BTreeMap<Digest, KeyRecord>,
+    /// The database's time once the locks were held.
+    pub now: Time,
+}
+
+impl Ledger {
+    /// Locks the keys, and loads each with its latest draft.
+    pub async fn open(mut transaction: Transaction, mut wanted: Vec<Digest>) -> Result<Self> {
+        wanted.sort_unstable();
+        wanted.dedup();
+        keys::lock(&mut transaction, &wanted).await?;
+        let loaded = keys::load(&mut transaction, &wanted).await?;
+        let records = loaded.into_iter().map(|record| (record.state.id, record)).collect();
+        let now = store::now(&mut transaction).await?;
+        Ok(Self { transaction, records, now })
+    }
+
+    pub fn db(&mut self) -> &mut Db {
+        &mut self.transaction
+    }
+
+    /// The key must be one that the ledger was opened with.
+    pub fn record(&mut self, key: Digest) -> &mut KeyRecord {
+        self.records.entry(key).or_insert_with(|| KeyRecord::new(KeyState::new(key)))
+    }
+
+    /// Loads those of the locked keys' drafts that are not their latest.
+    pub async fn load_drafts(&mut self, wanted: &[(Digest, Uuid)]) -> Result<()> {
+        let missing: Vec<Uuid> = wanted
+            .iter()
+            .filter(|(key, id)| self.record(*key).draft(*id).is_none())
+            .map(|(_, id)| *id)
+            .collect();
+        for draft in drafts::get_all(&mut self.transaction, &missing).await? {
+            self.record(draft.key).drafts.push(draft);
+        }
+        Ok(())
+    }
+
+    /// Returns what the caller must hand to its relay.
+    pub async fn commit(mut self, names: &Names) -> Result<Unpublished> {
+        let events: Vec<Event> = self.records.values_mut().flat_map(KeyRecord::take_events).collect();
+        let db = &mut *self.transaction;
+        let mut unpublished = Unpublished::default();
+        if !events.is_empty() {
+            save_fold(db, &events).await?;
+            unpublished.events = Some(log(db, &events, names).await?);
+            unpublished.messages = sends(&events, names);
+            message_outbox::add(db, &unpublished.messages).await?;
+        }
+        self.transaction.commit().await?;
+        Ok(unpublished)
+    }
+}
+
+/// Writes the last state of each key and draft. An approval is written by its own guarded
+/// statement, between the changes before it and those after it.
+async fn save_fold(db: &mut Db, events: &[Event]) -> Result<()> {
+    let mut states: BTreeMap<Digest, &KeyState> = BTreeMap::new();
+    let mut latest: HashMap<Uuid, &Draft> = HashMap::new();
+    let (mut before_approval, mut approved) = (Vec::new(), Vec::new());
+    for event in events {
+        states.insert(event.data.key.id, &event.data.key);
+        match &event.data.draft {
+            Some(draft) if event.event_type == EventType::Approved => {
+                before_approval.extend(latest.remove(&draft.id));
+                approved.push(draft);
+            }
+            Some(draft) => _ = latest.insert(draft.id, draft),
+            None => {}
+        }
+    }
+    keys::save(db, &states.into_values().collect::<Vec<_>>()).await?;
+    drafts::save(db, before_approval).await?;
+    drafts::approve(db, &approved).await?;
+    drafts::save(db, latest.into_values().collect()).await
+}
+
+async fn log(db: &mut Db, events: &[Event], names: &Names) -> Result<EventBatch> {
+    let payloads: Vec<String> =
+        events.iter().map(|event| json::to_string(&event.envelope(&names.prefix))).collect();
+    events::append(db, events, &payloads).await?;
+    let queued: Vec<QueuedEvent> = std::iter::zip(events, payloads)
+        .map(|(event, payload)| {
+            let key = &event.data.key;
+            QueuedEvent::new(names, (key.id, key.sequence), event.event_type.as_str(), &key.kind, payload)
+        })
+        .collect();
+    let positions: Vec<(Digest, i64)> = queued.iter().map(|event| event.position).collect();
+    Ok(EventBatch { id: event_outbox::add(db, &positions).await?, events: queued })
+}
+
+fn sends(events: &[Event], names: &Names) -> Vec<QueuedMessage> {
+    let sends = events.iter().filter_map(|event| event.send(&names.prefix));
+    sends
+        .map(|send| QueuedMessage {
+            id: send.data.id,
+            is_send: true,
+            subject: names.send(&send.data.kind, send.data.id),
+            payload: json::to_string(&send).into(),
+        })
+        .collect()
+}

@@ -1,0 +1,96 @@
+//! Turns the bytes that a source hands in into proposals. It is deterministic, so intake can
+//! check a message with the same code that the projector runs later.
+
+mod message;
+mod native;
+
+#[cfg(test)]
+mod tests;
+
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+
+pub use message::{Message, Meta};
+use native::Origin;
+
+use super::{
+    config::Config,
+    domain::{Proposal, json, limits},
+    wire::{FieldError, NativeProposal, read_object},
+};
+
+#[derive(Debug)]
+pub enum Item {
+    Proposal(Box<Proposal>),
+    /// With the entity, if it could be read, so that the failure can be found by it.
+    Invalid {
+        error: FieldError,
+        entity: Option<String>,
+    },
+    Ignored(&'static str),
+}
+
+impl Item {
+    pub fn proposal(&self) -> Option<&Proposal> {
+        match self {
+            Self::Proposal(proposal) => Some(proposal),
+            _ => None,
+        }
+    }
+}
+
+impl From<FieldError> for Item {
+    fn from(error: FieldError) -> Self {
+        Self::Invalid { error, entity: None }
+    }
+}
+
+/// Gives at least one item, so that every message has an outcome.
+pub fn map(config: &Config, message: &Message) -> Vec<Item> {
+    match try_map(config, message) {
+        Ok(items) if items.is_empty() => vec![Item::Ignored("the message holds no items")],
+        Ok(items) => items,
+        Err(error) => vec![error.into()],
+    }
+}
+
+fn try_map(config: &Config, message: &Message) -> Result<Vec<Item>, FieldError> {
+    let source = config
+        .sources
+        .get(&message.source)
+        .ok_or_else(|| FieldError::whole(format!("unknown source {}", limits::quote(&message.source))))?;
+    let meta = Meta::decode(message.meta.as_deref())?;
+    let payload = json::parse(&message.payload).map_err(FieldError::whole)?;
+    let origin = Origin { config, source, message, event_id: meta.get(Meta::IDEMPOTENCY_KEY) };
+    let read = |place: usize, raw: &RawValue| match read_object::<NativeProposal>(raw) {
+        Ok(native) => origin.item(native, place),
+        Err(error) => error.into(),
+    };
+    let Some(elements) = elements(payload)? else { return Ok(vec![read(0, payload)]) };
+    let located = elements.into_iter().enumerate().map(|(place, raw)| match read(place, raw) {
+        Item::Invalid { error, entity } => {
+            Item::Invalid { error: error.within(format_args!("[{place}]")), entity }
+        }
+        item => item,
+    });
+    Ok(located.collect())
+}
+
+/// The elements of an array, or `None` for any other value.
+pub fn elements(payload: &RawValue) -> Result<Option<Vec<&RawValue>>, FieldError> {
+    if !payload.get().starts_with('[') {
+        return Ok(None);
+    }
+    // Counting first takes no memory, however many there are.
+    let unreadable = |error: serde_json::Error| FieldError::whole(error.to_string());
+    check_item_count(serde_json::from_str::<Vec<IgnoredAny>>(payload.get()).map_err(unreadable)?.len())?;
+    serde_json::from_str(payload.get()).map(Some).map_err(unreadable)
+}
+
+fn check_item_count(count: usize) -> Result<(), FieldError> {
+    if count > limits::ITEMS_PER_MESSAGE {
+        let limit = limits::ITEMS_PER_MESSAGE;
+        return Err(FieldError::whole(format!("the message holds {count} items, and the limit is {limit}")));
+    }
+    Ok(())
+}

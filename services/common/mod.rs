@@ -1,0 +1,16 @@
+//! What two or more services share.
+
+pub mod backoff;
+pub mod batch;
+pub mod broker;
+pub mod config;
+pub mod domain;
+pub mod http;
+pub mod ledger;
+pub mod mapping;
+pub mod relay;
+pub mod schemas;
+pub mod service;
+pub mod store;
+pub mod visible;
+pub mod wire;

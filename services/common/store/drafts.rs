@@ -1,0 +1,185 @@
+use sqlx::{Row, postgres::PgRow};
+use uuid::Uuid;
+
+use super::{
+    Db, Result, StoreError, column,
+    types::{damaged, named},
+};
+use crate::common::{
+    domain::{Context, Digest, Draft, Fingerprint},
+    wire::DraftQuery,
+};
+
+pub(super) fn from_row(row: &PgRow) -> sqlx::Result<Draft> {
+    Ok(Draft {
+        id: row.try_get("id")?,
+        key: row.try_get("key")?,
+        source: row.try_get("source")?,
+        scope: row.try_get("scope")?,
+        entity: row.try_get("entity")?,
+        kind: row.try_get("kind")?,
+        version: row.try_get("version")?,
+        revision: row.try_get("revision")?,
+        status: named(row, "status")?,
+        to: row.try_get("recipient")?,
+        subject: row.try_get("subject")?,
+        body: row.try_get("body")?,
+        context: Context::from_canonical(row.try_get("context")?).map_err(damaged)?,
+        ties: row.try_get("ties")?,
+        created_at: row.try_get("created_at")?,
+        updated_at: row.try_get("updated_at")?,
+        expires_at: row.try_get("expires_at")?,
+        decided_by: row.try_get("decided_by")?,
+        decided_at: row.try_get("decided_at")?,
+        reason: row.try_get("reason")?,
+        edited: row.try_get("edited")?,
+        written: row.try_get("written")?,
+        proposed: Fingerprint { all: row.try_get("proposed_all")?, words: row.try_get("proposed_words")? },
+    })
+}
+
+fn from_rows(rows: &[PgRow]) -> Result<Vec<Draft>> {
+    Ok(rows.iter().map(from_row).collect::<sqlx::Result<_>>()?)
+}
+
+pub async fn get(db: &mut Db, id: Uuid) -> Result<Option<Draft>> {
+    Ok(get_all(db, &[id]).await?.pop())
+}
+
+pub async fn get_all(db: &mut Db, ids: &[Uuid]) -> Result<Vec<Draft>> {
+    if ids.is_empty() {
+        return Ok(Vec::new());
+    }
+    from_rows(&sqlx::query("SELECT * FROM drafts WHERE id = ANY($1)").bind(ids).fetch_all(db).await?)
+}
+
+/// A draft's key and kind never change, so they can be read before any lock is taken.
+pub async fn keys_and_kinds(db: &mut Db, ids: &[Uuid]) -> Result<Vec<(Uuid, Digest, String)>> {
+    Ok(sqlx::query_as("SELECT id, key, kind FROM drafts WHERE id = ANY($1)").bind(ids).fetch_all(db).await?)
+}
+
+/// Every draft of the keys, with `None` for a row that cannot be read.
+pub async fn stored(db: &mut Db, keys: &[Digest]) -> Result<Vec<(Uuid, Option<Draft>)>> {
+    let rows = sqlx::query("SELECT * FROM drafts WHERE key = ANY($1)").bind(keys).fetch_all(db).await?;
+    rows.iter().map(|row| Ok((row.try_get("id")?, from_row(row).ok()))).collect()
+}
+
+/// Newest first. `kinds` is what the reader is limited to.
+pub async fn list(
+    db: &mut Db,
+    query: &DraftQuery,
+    kinds: Option<Vec<&str>>,
+    limit: i64,
+) -> Result<Vec<Draft>> {
+    let rows = sqlx::query(
+        "SELECT * FROM drafts
+         WHERE ($1 IS NULL OR status = $1) AND ($2 IS NULL OR kind = lower($2))
+           AND ($3 IS NULL OR entity = $3) AND ($4 IS NULL OR source = $4)
+           AND ($5 IS NULL OR id < $5) AND ($6 IS NULL OR kind = ANY($6))
+         ORDER BY id DESC LIMIT $7",
+    )
+    .bind(query.status.map(|status| status.as_str()))
+    .bind(&query.kind)
+    .bind(&query.entity)
+    .bind(&query.source)
+    .bind(query.cursor)
+    .bind(kinds)
+    .bind(limit)
+    .fetch_all(db)
+    .await?;
+    from_rows(&rows)
+}
+
+/// Each draft at most once.
+pub async fn save(db: &mut Db, mut drafts: Vec<&Draft>) -> Result<()> {
+    if drafts.is_empty() {
+        return Ok(());
+    }
+    // A key's old draft must close before its new one meets the unique index.
+    drafts.sort_by_key(|draft| draft.is_pending());
+    sqlx::query(
+        "INSERT INTO drafts (id, key, source, scope, entity, kind, version, revision, status, recipient,
+             subject, body, context, ties, created_at, updated_at, expires_at, sweep_at, decided_by,
+             decided_at, reason, edited, written, proposed_all, proposed_words)
+         SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16,
+             $17, $17, $18, $19, $20, $21, $22, $23, $24)
+         ON CONFLICT (id) DO UPDATE SET source = excluded.source, version = excluded.version,
+             revision = excluded.revision, status = excluded.status, recipient = excluded.recipient,
+             subject = excluded.subject, body = excluded.body, context = excluded.context,
+             ties = excluded.ties, updated_at = excluded.updated_at, expires_at = excluded.expires_at,
+             sweep_at = least(drafts.sweep_at, excluded.expires_at), decided_by = excluded.decided_by,
+             decided_at = excluded.decided_at, reason = excluded.reason, edited = excluded.edited,
+             written = excluded.written, proposed_all = excluded.proposed_all,
+             proposed_words = excluded.proposed_words",
+    )
+    .bind(column(&drafts, |draft| draft.id))
+    .bind(column(&drafts, |draft| draft.key))
+    .bind(column(&drafts, |draft| draft.source.as_str()))
+    .bind(column(&drafts, |draft| draft.scope.as_str()))
+    .bind(column(&drafts, |draft| draft.entity.as_str()))
+    .bind(column(&drafts, |draft| draft.kind.as_str()))
+    .bind(column(&drafts, |draft| draft.version.as_str()))
+    .bind(column(&drafts, |draft| draft.revision))
+    .bind(column(&drafts, |draft| draft.status.as_str()))
+    .bind(column(&drafts, |draft| draft.to.as_deref()))
+    .bind(column(&drafts, |draft| draft.subject.as_deref()))
+    .bind(column(&drafts, |draft| draft.body.as_deref()))
+    .bind(column(&drafts, |draft| draft.context.as_str()))
+    .bind(column(&drafts, |draft| draft.ties))
+    .bind(column(&drafts, |draft| draft.created_at))
+    .bind(column(&drafts, |draft| draft.updated_at))
+    .bind(column(&drafts, |draft| draft.expires_at))
+    .bind(column(&drafts, |draft| draft.decided_by.as_deref()))
+    .bind(column(&drafts, |draft| draft.decided_at))
+    .bind(column(&drafts, |draft| draft.reason.as_deref()))
+    .bind(column(&drafts, |draft| draft.edited))
+    .bind(column(&drafts, |draft| draft.written))
+    .bind(column(&drafts, |draft| draft.proposed.all))
+    .bind(column(&drafts, |draft| draft.proposed.words))
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// The one statement that approves, with every guard on the updated row itself. The domain has
+/// checked the same under the key's lock, but the clock has moved since.
+pub async fn approve(db: &mut Db, drafts: &[&Draft]) -> Result<()> {
+    if drafts.is_empty() {
+        return Ok(());
+    }
+    let approved = sqlx::query(
+        "UPDATE drafts SET status = 'approved', decided_by = seen.decided_by, decided_at = seen.at,
+             updated_at = seen.at, reason = NULL
+         FROM unnest($1, $2, $3, $4) AS seen (id, revision, decided_by, at)
+         WHERE drafts.id = ANY($1) AND drafts.id = seen.id AND drafts.revision = seen.revision
+           AND status = 'pending' AND expires_at > clock_timestamp() AND body IS NOT NULL",
+    )
+    .bind(column(drafts, |draft| draft.id))
+    .bind(column(drafts, |draft| draft.revision))
+    .bind(column(drafts, |draft| draft.decided_by.as_deref()))
+    .bind(column(drafts, |draft| draft.decided_at))
+    .execute(db)
+    .await?;
+    if approved.rows_affected() != drafts.len() as u64 {
+        return Err(StoreError::ApprovalOvertaken);
+    }
+    Ok(())
+}
+
+pub async fn keys_to_sweep(db: &mut Db, limit: i64) -> Result<Vec<Digest>> {
+    let sql =
+        "SELECT key FROM drafts WHERE status = 'pending' AND sweep_at <= now() ORDER BY sweep_at LIMIT $1";
+    Ok(sqlx::query_scalar(sql).bind(limit).fetch_all(db).await?)
+}
+
+/// For drafts that were revised since their sweep was planned.
+pub async fn postpone_sweep(db: &mut Db, keys: &[Digest]) -> Result<()> {
+    let sql = "UPDATE drafts SET sweep_at = expires_at WHERE key = ANY($1) AND status = 'pending' AND sweep_at < expires_at";
+    sqlx::query(sql).bind(keys).execute(db).await?;
+    Ok(())
+}
+
+pub async fn delete(db: &mut Db, ids: &[Uuid]) -> Result<()> {
+    sqlx::query("DELETE FROM drafts WHERE id = ANY($1)").bind(ids).execute(db).await?;
+    Ok(())
+}

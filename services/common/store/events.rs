@@ -1,0 +1,54 @@
+use futures_util::TryStreamExt;
+use serde_json::value::RawValue;
+use sqlx::Row;
+
+use super::{
+    Db, Result, column,
+    types::{damaged, from_json},
+};
+use crate::common::domain::{CloudEvent, Digest, Draft, Event, EventData};
+
+/// `payloads` are the events' envelopes, in the same order.
+pub async fn append(db: &mut Db, events: &[Event], payloads: &[String]) -> Result<()> {
+    sqlx::query("INSERT INTO events (key, sequence, draft, kind, type, at, payload) SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7)")
+        .bind(column(events, |event| event.data.key.id))
+        .bind(column(events, |event| event.data.key.sequence))
+        .bind(column(events, |event| event.data.draft.as_ref().map(|draft| draft.id)))
+        .bind(column(events, |event| event.data.key.kind.as_str()))
+        .bind(column(events, |event| event.event_type.as_str()))
+        .bind(column(events, |event| event.time))
+        .bind(payloads)
+        .execute(db)
+        .await?;
+    Ok(())
+}
+
+/// A draft's history, oldest first, as it was published.
+pub async fn of_draft(db: &mut Db, draft: &Draft) -> Result<Vec<Box<RawValue>>> {
+    let sql = "SELECT payload FROM events WHERE key = $1 AND draft = $2 ORDER BY sequence";
+    let payloads: Vec<String> = sqlx::query_scalar(sql).bind(draft.key).bind(draft.id).fetch_all(db).await?;
+    payloads.into_iter().map(|payload| Ok(RawValue::from_string(payload).map_err(damaged)?)).collect()
+}
+
+/// Streams the keys' events in order.
+pub async fn replay(db: &mut Db, keys: &[Digest], mut apply: impl FnMut(EventData)) -> Result<()> {
+    let mut rows = sqlx::query("SELECT payload FROM events WHERE key = ANY($1) ORDER BY key, sequence")
+        .bind(keys)
+        .fetch(db);
+    while let Some(row) = rows.try_next().await? {
+        apply(from_json::<CloudEvent<EventData>>(row.try_get("payload")?)?.data);
+    }
+    Ok(())
+}
+
+/// Key, sequence, type, kind and payload.
+pub type Logged = (Digest, i64, String, String, String);
+
+pub async fn at_positions(db: &mut Db, positions: &[(Digest, i64)]) -> Result<Vec<Logged>> {
+    let events = sqlx::query_as(
+        "SELECT key, sequence, type, kind, payload
+         FROM unnest($1, $2) AS wanted (key, sequence) JOIN events USING (key, sequence)
+         ORDER BY key, sequence",
+    );
+    Ok(events.bind(column(positions, |at| at.0)).bind(column(positions, |at| at.1)).fetch_all(db).await?)
+}

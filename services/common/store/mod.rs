@@ -1,0 +1,137 @@
+//! All SQL, one file per table. Batches are passed as one array per column, so the number of
+//! statements does not grow with the batch.
+
+pub mod command_results;
+pub mod drafts;
+pub mod event_outbox;
+pub mod events;
+pub mod kept_messages;
+pub mod keys;
+pub mod message_outbox;
+mod migrate;
+pub mod outcomes;
+pub mod seen_events;
+mod types;
+
+use std::time::Duration;
+
+use anyhow::Context as _;
+use sqlx::{
+    ConnectOptions, Connection, Executor, PgConnection, PgPool, Postgres,
+    pool::PoolConnection,
+    postgres::{PgConnectOptions, PgPoolOptions},
+};
+
+use super::domain::Time;
+
+pub type Db = PgConnection;
+pub type Transaction = sqlx::Transaction<'static, Postgres>;
+pub type Result<T, E = StoreError> = std::result::Result<T, E>;
+
+/// How long the writer of an outbox row, or whoever claims it, has before another may.
+const OUTBOX_LEASE_SECONDS: f64 = 5.0;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
+
+/// A plan cached while a table was empty would scan it once it is large, so nothing is cached.
+/// The timeout frees the locks of a process that froze inside a transaction.
+const SESSION_SETTINGS: &str = "SET plan_cache_mode = force_custom_plan; SET random_page_cost = 1.1; \
+    SET jit = off; SET idle_in_transaction_session_timeout = '10s'";
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("Postgres: {0}")]
+    Sql(sqlx::Error),
+    #[error("Postgres did not answer in time")]
+    TimedOut,
+    #[error("a draft expired while it was being approved")]
+    ApprovalOvertaken,
+}
+
+impl From<sqlx::Error> for StoreError {
+    fn from(error: sqlx::Error) -> Self {
+        match error {
+            sqlx::Error::PoolTimedOut => Self::TimedOut,
+            error => Self::Sql(error),
+        }
+    }
+}
+
+impl StoreError {
+    /// Whether trying again with the same data cannot help.
+    pub fn blames_data(&self) -> bool {
+        match self {
+            Self::Sql(sqlx::Error::Database(error)) => {
+                // Data exceptions, program limits and check constraints.
+                error
+                    .code()
+                    .is_some_and(|code| ["22", "54", "23514"].iter().any(|class| code.starts_with(class)))
+            }
+            Self::Sql(sqlx::Error::Decode(_) | sqlx::Error::ColumnDecode { .. }) => true,
+            _ => false,
+        }
+    }
+}
+
+/// Bounds work on a connection whose peer may have vanished without closing it.
+pub async fn in_time<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::time::timeout(Duration::from_secs(30), work).await.map_err(|_| StoreError::TimedOut)?
+}
+
+#[derive(Clone)]
+pub struct Store {
+    pool: PgPool,
+}
+
+impl Store {
+    /// Connects only when first used.
+    pub fn new(url: &str) -> anyhow::Result<Self> {
+        let options: PgConnectOptions = url
+            .parse()
+            .context("DATABASE_URL is not a URL such as postgres://user:password@host/database")?;
+        let pool = PgPoolOptions::new()
+            .max_connections(12)
+            .acquire_timeout(CONNECT_TIMEOUT)
+            .after_connect(|db, _| Box::pin(async move { db.execute(SESSION_SETTINGS).await.map(drop) }))
+            .connect_lazy_with(options.application_name("draftgate").disable_statement_logging());
+        Ok(Self { pool })
+    }
+
+    /// A connection outside the pool, whose failure says why and where.
+    pub async fn connect_directly(&self) -> anyhow::Result<Db> {
+        let options = self.pool.connect_options();
+        let failure = match tokio::time::timeout(CONNECT_TIMEOUT, PgConnection::connect_with(&options)).await
+        {
+            Ok(Ok(db)) => return Ok(db),
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => "no answer".to_owned(),
+        };
+        anyhow::bail!(
+            "cannot reach Postgres at {}:{} (DATABASE_URL): {failure}",
+            options.get_host(),
+            options.get_port()
+        )
+    }
+
+    pub async fn db(&self) -> Result<PoolConnection<Postgres>> {
+        Ok(self.pool.acquire().await?)
+    }
+
+    pub async fn begin(&self) -> Result<Transaction> {
+        // Whatever the server's default: each statement must see what was committed before its locks.
+        Ok(self.pool.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await?)
+    }
+
+    /// Reads one moment of the database without blocking a writer.
+    pub async fn begin_snapshot(&self) -> Result<Transaction> {
+        Ok(self.pool.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?)
+    }
+}
+
+/// The one clock that all replicas share.
+pub async fn now(db: &mut Db) -> Result<Time> {
+    Ok(sqlx::query_scalar("SELECT clock_timestamp()").fetch_one(db).await?)
+}
+
+fn column<'a, Row, Value>(rows: &'a [Row], value: impl Fn(&'a Row) -> Value) -> Vec<Value> {
+    rows.iter().map(value).collect()
+}

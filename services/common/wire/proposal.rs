@@ -1,0 +1,86 @@
+use std::borrow::Cow;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Deserializer, de};
+use serde_json::value::RawValue;
+
+use crate::common::domain::{Context, Withdraw, json::Node};
+
+/// For this key, at this version, draft this, or withdraw.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Proposal")]
+pub struct NativeProposal {
+    /// The source's fixed id for what the draft is about, up to 512 bytes.
+    #[schemars(required)]
+    pub entity: Option<Scalar>,
+    /// The action type, lower-cased on arrival.
+    #[schemars(required, pattern("^[A-Za-z0-9_-]{1,64}$"))]
+    pub kind: Option<String>,
+    /// An exact number or an RFC 3339 time. Required unless the source's versions are `arrival`.
+    pub version: Option<Scalar>,
+    /// An integer that orders equal versions.
+    pub rank: Option<Scalar>,
+    /// Tells apart entities of different accounts or regions that share an id.
+    pub scope: Option<Scalar>,
+    /// The source's id for this event, so that a retry with other bytes is still a duplicate.
+    pub event_id: Option<Scalar>,
+    pub to: Option<String>,
+    pub subject: Option<String>,
+    /// Required unless the kind has a writer or this is a withdrawal.
+    pub body: Option<String>,
+    pub context: Option<Context>,
+    pub withdraw: Option<WithdrawFlag>,
+}
+
+/// A string, or a number kept as its digits.
+#[derive(Debug, Clone)]
+pub struct Scalar(pub String);
+
+impl<'de> Deserialize<'de> for Scalar {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let raw = Box::<RawValue>::deserialize(deserializer)?;
+        match Node::read(&raw).map_err(de::Error::custom)? {
+            Node::Text(text) => Ok(Self(text)),
+            Node::Number(digits) => Ok(Self(digits.to_owned())),
+            _ => Err(de::Error::custom("must be a string or a number")),
+        }
+    }
+}
+
+impl JsonSchema for Scalar {
+    fn schema_name() -> Cow<'static, str> {
+        "Scalar".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": ["string", "number"], "description": "The number 42 and the string \"42\" are the same."})
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct WithdrawFlag(pub Withdraw);
+
+impl<'de> Deserialize<'de> for WithdrawFlag {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match serde_json::Value::deserialize(deserializer)? {
+            serde_json::Value::Bool(false) => Ok(Self(Withdraw::No)),
+            serde_json::Value::Bool(true) => Ok(Self(Withdraw::Yes)),
+            value if value == "final" => Ok(Self(Withdraw::Final)),
+            _ => Err(de::Error::custom("must be true, false or \"final\"")),
+        }
+    }
+}
+
+impl JsonSchema for WithdrawFlag {
+    fn schema_name() -> Cow<'static, str> {
+        "Withdraw".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "enum": [true, false, "final"],
+            "description": "Closes the key's pending draft. \"final\" also closes the key to later proposals.",
+        })
+    }
+}

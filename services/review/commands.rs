@@ -1,0 +1,138 @@
+//! Turns a request into a command, and waits for the approver's result.
+
+use std::time::Duration;
+
+use axum::{
+    Json,
+    body::Body,
+    http::{HeaderMap, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use futures_util::StreamExt;
+use uuid::Uuid;
+
+use super::{Review, State, waiting::Waiting};
+use crate::common::{
+    broker::Outgoing,
+    config::Role,
+    domain::{Digest, Draft, Verb, json},
+    http::{Actor, Params, Problem, Segment, idempotency_key, read_json},
+    store::command_results,
+    wire::{CommandMessage, CommandResult, CommandStored, FieldError, WaitQuery},
+};
+
+const RESULT_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub(super) enum Given {
+    Decided(Box<CommandResult>),
+    /// The broker holds it under this id, and no approver has answered yet.
+    Stored(String),
+}
+
+pub(super) async fn give(
+    verb: Verb,
+    review: State,
+    actor: Actor,
+    Segment(draft): Segment<Uuid>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Response, Problem> {
+    require_right_to(verb, &actor)?;
+    let message: CommandMessage = read_json(body).await?;
+    match review.give(&actor, verb, draft, message, idempotency_key(&headers)?).await? {
+        Given::Decided(result) if result.applied => Ok(Json(result.draft).into_response()),
+        Given::Decided(result) => Err(Problem::refused(*result)),
+        Given::Stored(id) => Ok(stored(id)),
+    }
+}
+
+fn stored(id: String) -> Response {
+    (StatusCode::ACCEPTED, [(header::LOCATION, format!("/v1/commands/{id}"))], Json(CommandStored { id }))
+        .into_response()
+}
+
+pub(super) async fn result(
+    review: State,
+    actor: Actor,
+    Segment(id): Segment<String>,
+    Params(query): Params<WaitQuery>,
+) -> Result<Json<CommandResult>, Problem> {
+    let mut waiting = Waiting::new(&query, &review.shutdown)?;
+    loop {
+        let result = review.stored_result(&id).await?;
+        if let Some(result) =
+            result.filter(|result| result.draft.as_ref().is_none_or(|draft| concerns(&actor, draft)))
+        {
+            return Ok(Json(result));
+        }
+        if !waiting.again().await {
+            return Err(Problem::not_found("no such command, or it is not yet decided"));
+        }
+    }
+}
+
+fn require_right_to(verb: Verb, actor: &Actor) -> Result<(), Problem> {
+    match (actor, verb) {
+        (Actor::Sources(_), Verb::Write) => Ok(()),
+        _ => actor.require(Role::Reviewer).map(drop),
+    }
+}
+
+fn concerns(actor: &Actor, draft: &Draft) -> bool {
+    match actor {
+        Actor::Sources(_) => actor.is_source(&draft.source),
+        Actor::User { user, .. } => user.kinds.allows(&draft.kind),
+    }
+}
+
+impl Review {
+    /// The one way in for every surface of this service, so the checks on the giver are here.
+    pub(super) async fn give(
+        &self,
+        actor: &Actor,
+        verb: Verb,
+        draft: Uuid,
+        mut message: CommandMessage,
+        idempotency_key: Option<&str>,
+    ) -> Result<Given, Problem> {
+        require_right_to(verb, actor)?;
+        let envelope =
+            [("id", message.id.is_some()), ("draft", message.draft.is_some()), ("by", message.by.is_some())];
+        if let Some((field, _)) = envelope.into_iter().find(|(_, is_given)| *is_given) {
+            return Err(FieldError::new(field, "comes from the request over HTTP, and cannot be set").into());
+        }
+        message.action(verb)?;
+        let draft = self.draft_if(draft, |draft| concerns(actor, draft)).await?;
+        let by = match actor {
+            Actor::Sources(_) => format!("source:{}", draft.source),
+            Actor::User { name, .. } => name.clone(),
+        };
+        let id = command_id(&by, idempotency_key);
+        (message.id, message.draft, message.by) = (Some(id.clone()), Some(draft.id), Some(by));
+        self.send_command(id, self.broker.names.command(verb, &draft.kind), json::to_string(&message)).await
+    }
+
+    async fn send_command(&self, id: String, subject: String, payload: String) -> Result<Given, Problem> {
+        let results = self.broker.subscribe(self.broker.names.result(&id)).await;
+        let mut results =
+            results.map_err(|_| Problem::unavailable("the broker is not available; try again"))?;
+        self.broker.publish(&Outgoing { subject, payload: payload.into(), ..Outgoing::default() }).await?;
+        let answer = tokio::time::timeout(RESULT_TIMEOUT, results.next()).await.ok().flatten();
+        Ok(match answer.and_then(|answer| serde_json::from_slice(&answer.payload).ok()) {
+            Some(result) => Given::Decided(result),
+            None => Given::Stored(id),
+        })
+    }
+
+    async fn stored_result(&self, id: &str) -> Result<Option<CommandResult>, Problem> {
+        let stored = command_results::by_id(&mut *self.store.db().await?, &[id]).await?.remove(id);
+        Ok(stored.and_then(|stored| serde_json::from_str(&stored.json).ok()))
+    }
+}
+
+fn command_id(by: &str, idempotency_key: Option<&str>) -> String {
+    match idempotency_key {
+        Some(key) => Digest::of_fields(&[by.as_bytes(), key.as_bytes()]).to_string(),
+        None => Uuid::now_v7().to_string(),
+    }
+}

@@ -1,0 +1,65 @@
+//! Serves the query API, and turns decisions into commands.
+//!
+//! Reads Postgres. Writes only COMMANDS, so a crash can lose an answer and never a decision: a
+//! request repeated with its `Idempotency-Key` gets the first result.
+
+mod commands;
+mod drafts;
+mod receipts;
+mod waiting;
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    extract::FromRequestParts,
+    http::request::Parts,
+    routing::{get, post},
+};
+
+use crate::common::{
+    broker::Broker,
+    domain::Verb,
+    http::{Actor, Problem, Tokens},
+    service::{Environment, Service, Shutdown},
+    store::Store,
+};
+
+struct Review {
+    broker: Broker,
+    store: Store,
+    tokens: Tokens,
+    shutdown: Shutdown,
+}
+
+type State = axum::extract::State<Arc<Review>>;
+
+pub fn start(environment: &Environment) -> anyhow::Result<Service> {
+    let review = Review {
+        broker: environment.broker.clone(),
+        store: environment.store()?,
+        tokens: Tokens::of_everyone(&environment.config)?,
+        shutdown: environment.shutdown.clone(),
+    };
+    let mut routes = Router::new()
+        .route("/v1/receipts/{receipt}", get(receipts::get))
+        .route("/v1/tickets", post(receipts::redeem))
+        .route("/v1/drafts", get(drafts::list))
+        .route("/v1/drafts/{id}", get(drafts::get))
+        .route("/v1/drafts/{id}/events", get(drafts::history))
+        .route("/v1/commands/{id}", get(commands::result));
+    for &verb in Verb::ALL {
+        let handler =
+            move |state, actor, id, headers, body| commands::give(verb, state, actor, id, headers, body);
+        routes = routes.route(&format!("/v1/drafts/{{id}}/{verb}"), post(handler));
+    }
+    Ok(Service::with_routes(routes.with_state(Arc::new(review))))
+}
+
+impl FromRequestParts<Arc<Review>> for Actor {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, review: &Arc<Review>) -> Result<Self, Problem> {
+        review.tokens.authenticate(&parts.headers).cloned()
+    }
+}

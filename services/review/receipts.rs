@@ -1,0 +1,92 @@
+use std::collections::HashMap;
+
+use axum::{Json, body::Body};
+
+use super::{Review, State, waiting::Waiting};
+use crate::common::{
+    config::Role,
+    domain::{Digest, Outcome},
+    http::{Actor, Params, Problem, Segment, read_json},
+    store::outcomes::{self, StoredOutcome},
+    wire::{FieldError, ItemOutcome, Items, ROWS_PER_REQUEST, Receipt, Ticket, WaitQuery},
+};
+
+pub(super) async fn get(
+    review: State,
+    actor: Actor,
+    Segment(receipt): Segment<Digest>,
+    Params(query): Params<WaitQuery>,
+) -> Result<Json<Receipt>, Problem> {
+    let mut waiting = Waiting::new(&query, &review.shutdown)?;
+    loop {
+        if let Some(stored) = look_up(&review, &actor, &[receipt]).await?.remove(&receipt) {
+            return Ok(Json(Receipt {
+                received_at: stored[0].received_at,
+                items: stored.into_iter().map(|row| row.item).collect(),
+            }));
+        }
+        if !waiting.again().await {
+            return Err(Problem::not_found("no such receipt, or its message is not yet projected"));
+        }
+    }
+}
+
+/// Where a receipt keeps its first outcomes, a ticket says what this handing-in did.
+pub(super) async fn redeem(
+    review: State,
+    actor: Actor,
+    Params(query): Params<WaitQuery>,
+    body: Body,
+) -> Result<Json<Items<Option<Receipt>>>, Problem> {
+    let Items::<Ticket> { items: tickets } = read_json(body).await?;
+    if tickets.len() > ROWS_PER_REQUEST {
+        return Err(FieldError::new("items", format!("holds more than {ROWS_PER_REQUEST} tickets")).into());
+    }
+    let mut answers: Vec<Option<Receipt>> = vec![None; tickets.len()];
+    let mut waiting = Waiting::new(&query, &review.shutdown)?;
+    loop {
+        let open: Vec<usize> = (0..tickets.len()).filter(|&index| answers[index].is_none()).collect();
+        let receipts: Vec<Digest> = open.iter().map(|&index| tickets[index].receipt).collect();
+        let stored = look_up(&review, &actor, &receipts).await?;
+        for index in open {
+            answers[index] =
+                stored.get(&tickets[index].receipt).and_then(|rows| outcomes_of(tickets[index], rows));
+        }
+        if answers.iter().all(Option::is_some) || !waiting.again().await {
+            return Ok(Json(Items { items: answers }));
+        }
+    }
+}
+
+fn outcomes_of(ticket: Ticket, rows: &[StoredOutcome]) -> Option<Receipt> {
+    let of_this_ticket = |row: &StoredOutcome| {
+        if row.item.outcome.is_provisional() {
+            // An earlier handing-in may have failed for a reason that is now fixed.
+            (row.stream_sequence >= ticket.sequence).then(|| row.item.clone())
+        } else if row.stream_sequence == ticket.sequence {
+            Some(row.item.clone())
+        } else {
+            Some(ItemOutcome { outcome: Outcome::Duplicate, reason: None, ..row.item.clone() })
+        }
+    };
+    Some(Receipt {
+        received_at: rows.first()?.received_at,
+        items: rows.iter().map(of_this_ticket).collect::<Option<_>>()?,
+    })
+}
+
+async fn look_up(
+    review: &Review,
+    actor: &Actor,
+    receipts: &[Digest],
+) -> Result<HashMap<Digest, Vec<StoredOutcome>>, Problem> {
+    let sources = match actor {
+        Actor::Sources(names) => Some(names.as_slice()),
+        Actor::User { .. } => actor.require(Role::Admin).map(|_| None)?,
+    };
+    let mut by_receipt: HashMap<Digest, Vec<StoredOutcome>> = HashMap::new();
+    for row in outcomes::of_receipts(&mut *review.store.db().await?, receipts, sources).await? {
+        by_receipt.entry(row.receipt).or_default().push(row);
+    }
+    Ok(by_receipt)
+}
