@@ -1,0 +1,106 @@
+use std::{
+    fs::{self, File},
+    io::{Seek, Write},
+    path::{Path, PathBuf},
+    process::{Child, Command, ExitStatus},
+};
+
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
+
+use super::eventually;
+
+/// The binary, cut off from the settings and the `dev` of whoever runs the tests.
+pub fn draftgate(home: &Path) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_draftgate"));
+    let is_kept = |name: &str| ["PATH", "DRAFTGATE_NATS_SERVER", "DRAFTGATE_POSTGRES_BIN"].contains(&name);
+    command
+        .env_clear()
+        .envs(std::env::vars().filter(|(name, _)| is_kept(name)))
+        .env("HOME", home)
+        .current_dir(home);
+    command
+}
+
+#[derive(Debug)]
+pub struct Output {
+    pub succeeded: bool,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Output {
+    pub async fn of(mut command: Command, input: &str) -> Self {
+        let mut stdin = tempfile::tempfile().unwrap();
+        stdin.write_all(input.as_bytes()).and_then(|()| stdin.rewind()).unwrap();
+        let output =
+            tokio::task::spawn_blocking(move || command.stdin(stdin).output().unwrap()).await.unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self { succeeded: output.status.success(), stdout, stderr }
+    }
+
+    /// Standard output, of a command that must have succeeded.
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert!(self.succeeded, "{}{}", self.stdout, self.stderr);
+        self.stdout
+    }
+
+    /// All output, of a command that must have failed.
+    #[track_caller]
+    pub fn failed(self) -> String {
+        assert!(!self.succeeded, "{}{}", self.stdout, self.stderr);
+        self.stdout + &self.stderr
+    }
+}
+
+/// A running `serve` or `dev`.
+pub struct Process {
+    child: Child,
+    log: PathBuf,
+    pub url: String,
+}
+
+impl Process {
+    pub async fn start(mut command: Command, directory: &Path) -> Self {
+        let log = directory.join(format!("{}.log", uuid::Uuid::new_v4()));
+        let file = File::create(&log).unwrap();
+        let child = command.stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap();
+        let mut process = Self { child, log, url: String::new() };
+        process.url = eventually("the process listens", async || {
+            assert!(process.child.try_wait().unwrap().is_none(), "the process ended at start");
+            Some(process.log().split_once("listening on ")?.1.split_once('\n')?.0.to_owned())
+        })
+        .await;
+        process
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(&self.log).unwrap_or_default()
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill(Pid::from_raw(self.pid() as i32), signal).unwrap();
+    }
+
+    pub async fn stop(&mut self, signal: Signal) -> ExitStatus {
+        self.signal(signal);
+        eventually("the process ends", async || self.child.try_wait().unwrap()).await
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
+        if std::thread::panicking() {
+            eprintln!("--- log of {}\n{}", self.url, self.log());
+        }
+    }
+}
