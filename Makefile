@@ -1,0 +1,24 @@
+.PHONY: run test lint schemas bench servers
+
+# Starts `draftgate dev`, hands in the example proposals, and stays up.
+run: servers
+	cargo build --locked
+	scripts/run-demo
+
+test: servers
+	cargo test --locked
+
+lint:
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
+	shellcheck .ci/run scripts/*
+
+# Rewrites proto-schemas/ from the Rust types.
+schemas:
+	cargo run --locked -- schemas proto-schemas
+
+bench: servers
+	cargo bench --locked --bench pipeline -- $(BENCH)
+
+servers:
+	@scripts/install nats-server postgres
