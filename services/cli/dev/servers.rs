@@ -28,9 +28,6 @@ use nix::{
     unistd::{Pid, Uid, User},
 };
 
-/// Becomes the server, beside a watcher that stops it when our end of the pipe closes unannounced,
-/// as it does even after `kill -9`.
-const TETHER: &str = r#"exec 9<&0 </dev/null; (read -r line <&9 || kill -INT $$) & exec "$@" 9<&-"#;
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 const INSTALL_HINT: &str =
     "install it with `apt-get install nats-server postgresql` or `brew install nats-server postgresql@17`";
@@ -164,7 +161,7 @@ impl Server {
         self.stop();
         let log = File::options().create(true).append(true).open(&self.log)?;
         let mut command = command_as(self.account.as_ref(), "sh");
-        command.args(["-c", TETHER, "draftgate-tether"]).args(&self.command);
+        command.args(["-c", &tether(self.account.as_ref()), "draftgate-tether"]).args(&self.command);
         self.child = Some(command.stdin(Stdio::piped()).stdout(log.try_clone()?).stderr(log).spawn()?);
         let deadline = Instant::now() + START_TIMEOUT;
         while !self.is_ready() {
@@ -219,6 +216,13 @@ impl Drop for Server {
     fn drop(&mut self) {
         self.stop();
     }
+}
+
+/// A script that becomes the server, beside a watcher that stops it when our end of the pipe closes
+/// unannounced, as it does even after `kill -9`.
+fn tether(account: Option<&Account>) -> String {
+    let pipe = if account.is_some_and(|account| account.folder.as_raw_fd() == 9) { 8 } else { 9 };
+    format!(r#"exec {pipe}<&0 </dev/null; (read -r line <&{pipe} || kill -INT $$) & exec "$@" {pipe}<&-"#)
 }
 
 fn dismiss_watcher(child: &mut Child) {
