@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use super::{
     Approver,
-    request::{Order, Request},
+    request::{Instruction, Order, Request},
 };
 use crate::common::{
     batch::BatchWork,
@@ -18,7 +18,7 @@ use crate::common::{
         command_results::{self, StoredResult},
         drafts,
     },
-    wire::{CommandResult, FieldError},
+    wire::{AdminAction, CommandResult, FieldError},
 };
 
 /// The key and kind of each draft that exists.
@@ -49,7 +49,7 @@ impl BatchWork for Approver {
         let decided: Vec<(&str, &StoredResult)> = decided.into_iter().map(|id| (id, &results[id])).collect();
         let now = ledger.now;
         command_results::add(ledger.db(), &decided, now).await?;
-        self.relay.hand_over(ledger.commit(&self.broker.names).await?).await;
+        self.relay.hand_over(ledger.commit(&self.config).await?).await;
 
         for request in requests {
             match &request.id {
@@ -74,28 +74,40 @@ impl BatchWork for Approver {
 impl Approver {
     async fn open_ledger(&self, orders: &[(&str, &Order)]) -> store::Result<(Ledger, Targets)> {
         let mut transaction = self.store.begin().await?;
-        let ids: Vec<Uuid> = orders.iter().map(|(_, order)| order.command.draft).collect();
+        let (mut ids, mut keys) = (Vec::new(), Vec::new());
+        for (_, order) in orders {
+            match &order.instruction {
+                Instruction::Draft { command, .. } => ids.push(command.draft),
+                Instruction::Admin { action: AdminAction::Reset(key), .. } => keys.push(*key),
+            }
+        }
         let found = drafts::keys_and_kinds(&mut transaction, &ids).await?;
         let wanted: Vec<(Digest, Uuid)> = found.iter().map(|(id, key, _)| (*key, *id)).collect();
-        let mut ledger = Ledger::open(transaction, wanted.iter().map(|(key, _)| *key).collect()).await?;
+        keys.extend(wanted.iter().map(|(key, _)| *key));
+        let mut ledger = Ledger::open(transaction, keys).await?;
         ledger.load_drafts(&wanted).await?;
         Ok((ledger, found.into_iter().map(|(id, key, kind)| (id, (key, kind))).collect()))
     }
 
     fn decide(&self, id: &str, order: &Order, targets: &Targets, ledger: &mut Ledger) -> CommandResult {
+        let now = ledger.now;
+        let (command, kind) = match &order.instruction {
+            Instruction::Draft { command, kind } => (command, kind),
+            Instruction::Admin { action: AdminAction::Reset(key), by } => {
+                return CommandResult::new(id, ledger.record(*key).reset(by, now).err(), None);
+            }
+        };
         // A tool that the broker limits to one kind must not learn of, or change, another.
-        let Some((key, kind)) = targets.get(&order.command.draft).filter(|(_, kind)| *kind == order.kind)
-        else {
+        let Some((key, _)) = targets.get(&command.draft).filter(|(_, actual)| actual == kind) else {
             return CommandResult::new(
                 id,
                 Some(RefusalCode::NotFound.because("no such draft of this kind")),
                 None,
             );
         };
-        let now = ledger.now;
         let record = ledger.record(*key);
-        let refusal = record.decide(&order.command, &self.config.kind(kind).policy, now).err();
-        CommandResult::new(id, refusal, record.draft(order.command.draft).cloned())
+        let refusal = record.decide(command, &self.config.kind(kind).policy, now).err();
+        CommandResult::new(id, refusal, record.draft(command.draft).cloned())
     }
 }
 

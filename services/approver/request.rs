@@ -4,8 +4,8 @@ use serde::Deserialize;
 
 use crate::common::{
     broker::{Delivery, Names},
-    domain::{Command, Digest, Verb, json, limits},
-    wire::{CommandMessage, FieldError, read_object},
+    domain::{Command, Digest, json},
+    wire::{AdminAction, AdminMessage, CommandMessage, FieldError, read_object},
 };
 
 pub(super) struct Request {
@@ -16,11 +16,21 @@ pub(super) struct Request {
 }
 
 pub(super) struct Order {
-    pub command: Command,
-    /// From the subject, where the broker's permissions can see it.
-    pub kind: String,
+    pub instruction: Instruction,
     /// Equal for repeats of one command, however their JSON is spelled.
     pub fingerprint: Digest,
+}
+
+pub(super) enum Instruction {
+    /// The kind is from the subject, where the broker's permissions can see it.
+    Draft {
+        command: Command,
+        kind: String,
+    },
+    Admin {
+        action: AdminAction,
+        by: String,
+    },
 }
 
 impl Request {
@@ -45,14 +55,25 @@ fn read_order(delivery: &Delivery) -> Result<Order, FieldError> {
         return Err(FieldError::whole(Delivery::GARBLED));
     }
     let (group, rest) = Names::split(&delivery.subject);
-    let (verb, kind) = rest.split_once('.').filter(|_| group == "commands").ok_or_else(|| {
-        FieldError::whole(format!("{} is not the subject of a command", limits::quote(&delivery.subject)))
-    })?;
-    let verb: Verb = verb.parse().map_err(|message: String| FieldError::new("verb", message))?;
-    let message: CommandMessage = read_object(json::parse(&delivery.payload).map_err(FieldError::whole)?)?;
-    Ok(Order {
-        command: message.to_command(verb)?,
-        kind: kind.to_owned(),
-        fingerprint: Digest::of_fields(&[rest.as_bytes(), json::to_string(&message).as_bytes()]),
-    })
+    let payload = json::parse(&delivery.payload).map_err(FieldError::whole)?;
+    let unknown_verb = |message: String| FieldError::new("verb", message);
+    let (instruction, canonical) = if group == "admin" {
+        let verb = rest.parse().map_err(unknown_verb)?;
+        let message: AdminMessage = read_object(payload)?;
+        (
+            Instruction::Admin { action: message.action(verb)?, by: message.by.clone() },
+            json::to_string(&message),
+        )
+    } else {
+        let (verb, kind) = rest
+            .split_once('.')
+            .ok_or_else(|| FieldError::whole("the subject must end in the draft's kind"))?;
+        let verb = verb.parse().map_err(unknown_verb)?;
+        let message: CommandMessage = read_object(payload)?;
+        (
+            Instruction::Draft { command: message.to_command(verb)?, kind: kind.to_owned() },
+            json::to_string(&message),
+        )
+    };
+    Ok(Order { instruction, fingerprint: Digest::of_fields(&[rest.as_bytes(), canonical.as_bytes()]) })
 }

@@ -8,7 +8,10 @@ use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::dev::Profile;
-use crate::common::wire::ProblemDocument;
+use crate::common::{
+    http::{Problem, cause_of},
+    wire::{CommandResult, CommandStored, ProblemDocument},
+};
 
 const DEFAULT_URL: &str = "http://127.0.0.1:8470";
 /// How long a server that answers 503 is given to recover.
@@ -85,22 +88,47 @@ impl Client {
         self.fetch(self.request(Method::POST, path).json(body)).await
     }
 
+    /// Gives a command, and waits for its result if it is only stored. `answer_of` then picks
+    /// from the result what the route would have answered.
+    pub async fn command<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        body: &impl Serialize,
+        answer_of: fn(CommandResult) -> Option<T>,
+    ) -> anyhow::Result<T> {
+        let request =
+            self.request(Method::POST, path).header("Idempotency-Key", uuid::Uuid::new_v4().to_string());
+        let response = self.send(request.json(body)).await?;
+        if response.status() != StatusCode::ACCEPTED {
+            return self.read(response).await;
+        }
+        let CommandStored { id } = self.read(response).await?;
+        eprintln!("The command is stored; waiting for an approver.");
+        let result = self.get::<CommandResult>(&format!("/v1/commands/{id}"), &[("wait", "30s")]).await;
+        match result
+            .ok()
+            .context("no approver has answered yet; the command stays queued, and is decided when one runs")?
+        {
+            result if result.applied => answer_of(result).context("the result is incomplete"),
+            refused => Err(Refused(Problem::refused(refused).0).into()),
+        }
+    }
+
     pub async fn fetch<T: DeserializeOwned>(&self, request: RequestBuilder) -> anyhow::Result<T> {
         self.read(self.send(request).await?).await
     }
 
-    pub async fn read<T: DeserializeOwned>(&self, response: Response) -> anyhow::Result<T> {
+    async fn read<T: DeserializeOwned>(&self, response: Response) -> anyhow::Result<T> {
         response.json().await.with_context(|| format!("{} did not answer as Draftgate does", self.url))
     }
 
     /// Every request of ours is safe to repeat, so a 503 is tried again.
-    pub async fn send(&self, request: RequestBuilder) -> anyhow::Result<Response> {
+    async fn send(&self, request: RequestBuilder) -> anyhow::Result<Response> {
         let started = Instant::now();
         loop {
             let attempt = request.try_clone().context("the URL or the token cannot be sent")?.send().await;
             let response = attempt.map_err(|error| {
-                let cause = anyhow::Error::from(error).root_cause().to_string();
-                anyhow!("cannot reach Draftgate at {}: {cause}; is it running?", self.url)
+                anyhow!("cannot reach Draftgate at {}: {}; is it running?", self.url, cause_of(error))
             })?;
             match response.status() {
                 status if status.is_success() => return Ok(response),

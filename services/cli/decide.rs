@@ -9,7 +9,6 @@ use std::{
 
 use anyhow::{Context as _, bail, ensure};
 use clap::Args;
-use reqwest::{Method, StatusCode};
 use uuid::Uuid;
 
 use super::{
@@ -19,8 +18,7 @@ use super::{
 };
 use crate::common::{
     domain::{Draft, Verb},
-    http::Problem,
-    wire::{CommandMessage, CommandResult, CommandStored},
+    wire::CommandMessage,
 };
 
 #[derive(Args)]
@@ -105,7 +103,7 @@ async fn give(verb: Verb, target: &Target, mut message: CommandMessage) -> anyho
         Some(revision) => revision,
         None => show_and_ask(verb, &target.fetch(&client).await?, &message)?,
     });
-    match send(&client, verb, target.id, &message).await {
+    match client.command(&format!("/v1/drafts/{}/{verb}", target.id), &message, |result| result.draft).await {
         Ok(draft) if target.connection.json => print_json(&draft),
         Ok(draft) => print(format!("Draft {} is {} at revision {}.", draft.id, draft.status, draft.revision)),
         Err(error) => {
@@ -116,25 +114,6 @@ async fn give(verb: Verb, target: &Target, mut message: CommandMessage) -> anyho
         }
     }
     Ok(())
-}
-
-async fn send(client: &Client, verb: Verb, id: Uuid, message: &CommandMessage) -> anyhow::Result<Draft> {
-    let request = client.request(Method::POST, &format!("/v1/drafts/{id}/{verb}"));
-    let response =
-        client.send(request.header("Idempotency-Key", Uuid::new_v4().to_string()).json(message)).await?;
-    if response.status() != StatusCode::ACCEPTED {
-        return client.read(response).await;
-    }
-    let CommandStored { id } = client.read(response).await?;
-    eprintln!("The command is stored; waiting for an approver.");
-    let result = client.get::<CommandResult>(&format!("/v1/commands/{id}"), &[("wait", "30s")]).await;
-    match result
-        .ok()
-        .context("no approver has answered yet; the command stays queued, and is decided when one runs")?
-    {
-        CommandResult { applied: true, draft: Some(draft), .. } => Ok(draft),
-        refused => Err(Refused(Problem::refused(refused).0).into()),
-    }
 }
 
 fn show_and_ask(verb: Verb, draft: &Draft, changes: &CommandMessage) -> anyhow::Result<i32> {

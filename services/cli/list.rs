@@ -3,7 +3,7 @@ use uuid::Uuid;
 
 use super::{
     client::Connection,
-    output::{print, print_json, print_table, shorten, time_left},
+    output::{print_page, shorten, time_left},
 };
 use crate::common::{
     domain::{Draft, Status},
@@ -35,19 +35,13 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let Arguments { status, kind, entity, source, limit, cursor, connection } = arguments;
     let query = DraftQuery { status, kind, entity, source, limit, cursor };
     let page: Page<Draft> = connection.as_user()?.get("/v1/drafts", &query).await?;
-    if connection.json {
-        print_json(&page);
-    } else if page.items.is_empty() {
-        print("No drafts.");
-    } else {
-        print_table(
-            &["ID", "STATUS", "REV", "KIND", "ENTITY", "LEFT", "TEXT"],
-            page.items.iter().map(row).collect(),
-        );
-        if let Some(cursor) = page.next_cursor {
-            print(format!("More follow: add --cursor {cursor}"));
-        }
-    }
+    print_page(
+        &page,
+        connection.json,
+        "No drafts.",
+        &["ID", "STATUS", "REV", "KIND", "ENTITY", "LEFT", "TEXT"],
+        row,
+    );
     Ok(())
 }
 

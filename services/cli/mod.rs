@@ -1,13 +1,21 @@
 //! The command line: one file for each command, and the few things that they share.
 
 mod audit;
+mod check;
 mod client;
 mod decide;
 mod dev;
 mod health;
 mod list;
+mod map;
 mod migrate;
+mod origin;
+mod outcomes;
 mod output;
+mod polls;
+mod replay;
+mod report;
+mod reset;
 mod rows;
 mod schemas;
 mod serve;
@@ -39,6 +47,10 @@ enum Command {
     Migrate(migrate::Arguments),
     /// Hand in a file, and report what became of each row
     Submit(submit::Arguments),
+    /// Preview the keys, versions and drafts that a file maps to; needs no server
+    Map(map::Arguments),
+    /// Prove on sample files that a source's mapping is safe to rerun; sends nothing
+    Check(check::Arguments),
     /// List drafts, newest first
     List(list::Arguments),
     /// Show a draft and its history
@@ -51,6 +63,14 @@ enum Command {
     Edit(decide::Change),
     /// Make an expired draft pending again
     Reopen(decide::Target),
+    /// List what became of the items handed in: why was there no draft?
+    Outcomes(outcomes::Arguments),
+    /// Hand in invalid or ignored messages again, after fixing the config
+    Replay(replay::Arguments),
+    /// Clear a key's mark, so that lower versions are accepted again
+    Reset(reset::Arguments),
+    /// Show each poll's last good run and last error
+    Polls(client::Connection),
     /// Compare the projection with the log; exits 0 when they agree
     Verify(audit::Arguments),
     /// Fold the log again and repair the projection; sends nothing
@@ -87,6 +107,12 @@ async fn dispatch(command: Command) -> anyhow::Result<()> {
         Command::Serve(arguments) => serve::run(arguments).await,
         Command::Migrate(arguments) => migrate::run(arguments).await,
         Command::Submit(arguments) => submit::run(arguments).await,
+        Command::Map(arguments) => map::run(arguments).await,
+        Command::Check(arguments) => check::run(arguments).await,
+        Command::Outcomes(arguments) => outcomes::run(arguments).await,
+        Command::Replay(arguments) => replay::run(arguments).await,
+        Command::Reset(arguments) => reset::run(arguments).await,
+        Command::Polls(connection) => polls::run(connection).await,
         Command::List(arguments) => list::run(arguments).await,
         Command::Show(arguments) => show::run(arguments).await,
         Command::Approve(arguments) => decide::change(Verb::Approve, arguments).await,

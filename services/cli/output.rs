@@ -9,6 +9,7 @@ use serde::Serialize;
 use crate::common::{
     domain::{Time, json},
     visible::{reveal, reveal_line},
+    wire::Page,
 };
 
 /// Unlike `println!`, it does not panic when the reader has gone, as `head` does.
@@ -18,6 +19,23 @@ pub fn print(text: impl AsRef<str>) {
 
 pub fn print_json(value: &impl Serialize) {
     print(json::to_string(value));
+}
+
+pub fn print_page<T: Serialize>(
+    page: &Page<T>,
+    as_json: bool,
+    if_empty: &str,
+    header: &[&str],
+    row: fn(&T) -> Vec<String>,
+) {
+    if as_json {
+        print_json(page);
+    } else if page.items.is_empty() {
+        print(if_empty);
+    } else {
+        print_table(header, page.items.iter().map(row).collect());
+        page.next_cursor.iter().for_each(|cursor| print(format!("More follow: add --cursor {cursor}")));
+    }
 }
 
 /// Aligns every column but the last.

@@ -73,16 +73,23 @@ pub fn describe(draft: &Draft) -> String {
             (draft.ties > 0)
                 .then(|| format!("{}: other text arrived at the same version; `show` has it", draft.ties)),
         ),
-        ("To", draft.to.clone()),
-        ("Subject", draft.subject.clone()),
-        ("Context", Some(draft.context.as_str().to_owned()).filter(|context| context != "{}")),
     ];
-    let mut lines: Vec<String> = facts
+    format!("{}\n{}", labelled(facts), describe_content(&draft.content())).trim_end().to_owned()
+}
+
+pub fn describe_content(content: &Content) -> String {
+    let context = Some(content.context.as_str().to_owned()).filter(|context| context != "{}");
+    let fields =
+        labelled([("To", content.to.clone()), ("Subject", content.subject.clone()), ("Context", context)]);
+    let body = content.body.as_deref().map_or("  (not yet written)".to_owned(), |body| quoted(body, "  │ "));
+    format!("{fields}\n{body}").trim_start_matches('\n').to_owned()
+}
+
+pub fn labelled<const N: usize>(facts: [(&str, Option<String>); N]) -> String {
+    let lines: Vec<String> = facts
         .into_iter()
         .filter_map(|(label, value)| Some(format!("{label:8} {}", reveal_line(&value?))))
         .collect();
-    lines.push(String::new());
-    lines.push(draft.body.as_deref().map_or("(not yet written)".to_owned(), |body| quoted(body, "  │ ")));
     lines.join("\n")
 }
 

@@ -1,39 +1,32 @@
 //! Hands in a file's rows in order, and reports the outcome of each, in constant memory.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{bail, ensure};
 use clap::Args;
-use indicatif::ProgressBar;
 use reqwest::Method;
-use serde::Serialize;
 use tokio::sync::mpsc;
 
 use super::{
     client::{Client, Connection, Refused},
-    output::{count, print, print_json, progress},
+    origin::Origin,
+    report::{Place, Report, redeem},
     rows::{self, Row, Rows},
 };
 use crate::common::{
-    config::Name,
     domain::Outcome,
-    visible::reveal_line,
-    wire::{ItemOutcome, Items, Receipt, Ticket},
+    wire::{ItemOutcome, Items, Ticket},
 };
 
 const BATCH_ROWS: usize = 500;
 /// Fits the broker's smallest default limit.
 const BATCH_BYTES: usize = 512 * 1024;
 const BATCHES_AHEAD: usize = 8;
-/// A file up to this long has every row's outcome printed.
-const ROWS_LISTED: usize = 20;
-const INVALID_ROWS_IN_JSON: usize = 1000;
 
 #[derive(Args)]
 pub struct Arguments {
-    #[arg(long, value_parser = |name: &str| Name::try_from(name.to_owned()))]
-    source: Name,
-    /// JSON or JSON Lines; `-` is standard input
+    #[command(flatten)]
+    origin: Origin,
+    /// JSON, JSON Lines or CSV; `-` is standard input
     #[arg(default_value = "-")]
     file: PathBuf,
     #[command(flatten)]
@@ -44,25 +37,24 @@ pub struct Arguments {
 type Batch = Vec<(u64, Result<Ticket, String>)>;
 
 pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let client = arguments.connection.as_source(&arguments.source.0)?;
+    let client = arguments.connection.as_source(&arguments.origin.source.0)?;
     let rows = rows::open(&arguments.file)?;
-    let path = format!("/v1/intake/{}/rows", arguments.source.0);
     let (sender, batches) = mpsc::channel(BATCHES_AHEAD);
-    let mut report = Report::new();
-    let (handed_in, collected) =
-        tokio::join!(hand_in(&client, &path, rows, sender), collect(&client, batches, &mut report));
+    let mut report = Report::new("row");
+    let (handed_in, collected) = tokio::join!(
+        hand_in(&client, &arguments.origin, rows, sender),
+        collect(&client, batches, &mut report)
+    );
     if report.rows > 0 || handed_in.is_ok() {
         report.print(arguments.connection.json);
     }
     collected.and(handed_in)?;
-    let invalid = report.outcomes.get(&Outcome::Invalid).copied().unwrap_or(0);
-    ensure!(invalid == 0, "{} did not go in; all others did", count(invalid, "invalid item"));
-    Ok(())
+    report.require_all_valid()
 }
 
 async fn hand_in(
     client: &Client,
-    path: &str,
+    origin: &Origin,
     mut rows: Rows,
     batches: mpsc::Sender<Batch>,
 ) -> anyhow::Result<()> {
@@ -75,7 +67,7 @@ async fn hand_in(
         };
         let is_full = size.is_none_or(|size| waiting.len() == BATCH_ROWS || bytes + size > BATCH_BYTES);
         if is_full && !waiting.is_empty() {
-            batches.send(post(client, path, std::mem::take(&mut waiting)).await?).await?;
+            batches.send(post(client, origin, std::mem::take(&mut waiting)).await?).await?;
             bytes = 0;
         }
         let Some(row) = next? else { return Ok(()) };
@@ -84,9 +76,14 @@ async fn hand_in(
     }
 }
 
-async fn post(client: &Client, path: &str, rows: Vec<Row>) -> anyhow::Result<Batch> {
+async fn post(client: &Client, origin: &Origin, rows: Vec<Row>) -> anyhow::Result<Batch> {
     let readable: Vec<&str> = rows.iter().filter_map(|row| row.json.as_deref().ok()).collect();
-    let request = client.request(Method::POST, path).body(format!("[{}]", readable.join(",")));
+    let mut request = client
+        .request(Method::POST, &format!("/v1/intake/{}/rows", origin.source.0))
+        .body(format!("[{}]", readable.join(",")));
+    for (name, value) in origin.meta(rows.iter().any(|row| row.is_csv)).0 {
+        request = request.header(name, value);
+    }
     let (tickets, refusal) = match client.fetch::<Items<Ticket>>(request).await {
         Ok(tickets) => (tickets.items, String::new()),
         // A large row travels alone, so it alone is refused.
@@ -124,96 +121,8 @@ async fn collect(
                     needs_body: false,
                 }],
             };
-            report.add(line, items);
+            report.add(Place::Line(line), items);
         }
     }
     Ok(())
-}
-
-async fn redeem(client: &Client, tickets: Vec<Ticket>) -> anyhow::Result<Vec<Receipt>> {
-    let tickets = Items { items: tickets };
-    for _ in 0..10 {
-        let answers: Items<Option<Receipt>> = client.post("/v1/tickets?wait=30s", &tickets).await?;
-        if let Some(receipts) = answers.items.into_iter().collect() {
-            return Ok(receipts);
-        }
-        eprintln!("The rows are stored; still waiting for a projector.");
-    }
-    bail!(
-        "no outcomes after five minutes; the rows handed in so far are stored, and running this again is safe"
-    )
-}
-
-#[derive(Serialize)]
-struct Report {
-    rows: u64,
-    outcomes: BTreeMap<Outcome, u64>,
-    invalid: Vec<InvalidRow>,
-    #[serde(skip)]
-    listing: Vec<String>,
-    #[serde(skip)]
-    progress: ProgressBar,
-}
-
-#[derive(Serialize)]
-struct InvalidRow {
-    line: u64,
-    reason: String,
-}
-
-impl Report {
-    fn new() -> Self {
-        Self {
-            rows: 0,
-            outcomes: BTreeMap::new(),
-            invalid: Vec::new(),
-            listing: Vec::new(),
-            progress: progress("rows"),
-        }
-    }
-
-    fn add(&mut self, line: u64, items: Vec<ItemOutcome>) {
-        self.rows += 1;
-        self.progress.inc(1);
-        for item in items {
-            *self.outcomes.entry(item.outcome).or_default() += 1;
-            let reason = item.reason.unwrap_or_default();
-            if item.outcome == Outcome::Invalid {
-                self.progress.suspend(|| eprintln!("line {line}: invalid: {}", reveal_line(&reason)));
-                if self.invalid.len() < INVALID_ROWS_IN_JSON {
-                    self.invalid.push(InvalidRow { line, reason });
-                }
-            } else if self.listing.len() <= ROWS_LISTED {
-                let draft = item
-                    .draft
-                    .zip(item.revision)
-                    .map(|(id, revision)| format!("draft {id}, revision {revision}"));
-                let details: Vec<String> = draft
-                    .into_iter()
-                    .chain(Some(reveal_line(&reason)).filter(|reason| !reason.is_empty()))
-                    .collect();
-                self.listing.push(
-                    format!("line {line}: {:9}  {}", item.outcome, details.join(": ")).trim_end().to_owned(),
-                );
-            }
-        }
-    }
-
-    fn print(&self, as_json: bool) {
-        self.progress.finish_and_clear();
-        if as_json {
-            return print_json(self);
-        }
-        if self.listing.len() <= ROWS_LISTED {
-            self.listing.iter().for_each(print);
-        }
-        let counts: Vec<String> =
-            self.outcomes.iter().rev().map(|(outcome, number)| format!("{number} {outcome}")).collect();
-        print(format!(
-            "{}{}{}",
-            count(self.rows, "row"),
-            if counts.is_empty() { "" } else { ": " },
-            counts.join(", ")
-        ));
-    }
 }

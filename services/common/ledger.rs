@@ -7,6 +7,7 @@ use uuid::Uuid;
 
 use super::{
     broker::Names,
+    config::Config,
     domain::{Digest, Draft, Event, EventType, KeyRecord, KeyState, Time, json},
     relay::{EventBatch, QueuedEvent, Unpublished},
     store::{
@@ -57,7 +58,8 @@ impl Ledger {
     }
 
     /// Returns what the caller must hand to its relay.
-    pub async fn commit(mut self, names: &Names) -> Result<Unpublished> {
+    pub async fn commit(mut self, config: &Config) -> Result<Unpublished> {
+        let names = &Names::new(&config.prefix);
         let events: Vec<Event> = self.records.values_mut().flat_map(KeyRecord::take_events).collect();
         let db = &mut *self.transaction;
         let mut unpublished = Unpublished::default();

@@ -11,6 +11,8 @@ pub mod mapping;
 pub mod relay;
 pub mod schemas;
 pub mod service;
+pub mod signing;
 pub mod store;
+pub mod template;
 pub mod visible;
 pub mod wire;

@@ -183,7 +183,7 @@ impl Lane for MessageLane<'_> {
     async fn publish(&self, batches: Vec<Vec<QueuedMessage>>) -> store::Result<Option<String>> {
         let queued: Vec<QueuedMessage> = batches.into_iter().flatten().collect();
         let messages: Vec<Outgoing> = queued.iter().map(outgoing).collect();
-        let results = self.0.broker.publish_all(&messages.iter().collect::<Vec<_>>()).await;
+        let results = self.0.broker.publish_all(&messages).await;
         let stored: Vec<Uuid> = queued
             .iter()
             .zip(&results)
@@ -201,7 +201,7 @@ fn outgoing(message: &QueuedMessage) -> Outgoing {
         subject: message.subject.clone(),
         payload: message.payload.clone(),
         id: message.is_send.then(|| message.id.to_string()),
-        alone_on_subject: message.is_send,
-        header: None,
+        follows: message.is_send.then_some(0),
+        headers: Vec::new(),
     }
 }

@@ -1,24 +1,25 @@
-//! Takes messages over HTTP and stores them in INTAKE.
+//! Takes messages over HTTP and from polls, and stores them in INTAKE.
 //!
 //! Reads the config. Writes the broker, and answers only after its ack, so a crash loses nothing
 //! that was acknowledged. It needs no database, and goes on accepting while that is down.
 
+mod meta;
+mod poll;
 mod rows;
+mod signature;
 mod webhook;
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use axum::{Router, http::HeaderMap, routing::post};
-use bytes::Bytes;
-use chrono::Utc;
-use uuid::Uuid;
+use poll::Poller;
+use signature::Verifier;
 
 use crate::common::{
     broker::Broker,
     config::{Config, Source},
-    domain::{VersionMode, limits},
+    domain::limits,
     http::{Problem, Tokens},
-    mapping::{Message, Meta},
     service::{Environment, Service},
 };
 
@@ -29,19 +30,33 @@ struct Intake {
     config: Arc<Config>,
     broker: Broker,
     tokens: Tokens,
+    verifiers: HashMap<String, Verifier>,
 }
 
 pub fn start(environment: &Environment) -> anyhow::Result<Service> {
+    let (mut service, mut verifiers) = (Service::default(), HashMap::new());
+    for (name, source) in &environment.config.sources {
+        verifiers.extend(
+            Verifier::new(&environment.config, name, source)?.map(|verifier| (name.clone(), verifier)),
+        );
+        if let Some(poll) = &source.poll {
+            service = service.with_loop(Poller::new(environment, name, poll)?.run());
+        }
+    }
     let intake = Intake {
+        verifiers,
         config: environment.config.clone(),
         broker: environment.broker.clone(),
         tokens: Tokens::of_sources(&environment.config)?,
     };
     let routes = Router::new()
-        .route("/v1/intake/{source}", post(webhook::accept))
+        .route(
+            "/v1/intake/{source}",
+            post(webhook::accept).head(webhook::handshake).options(webhook::handshake),
+        )
         .route("/v1/intake/{source}/rows", post(rows::accept))
         .with_state(Arc::new(intake));
-    Ok(Service::with_routes(routes))
+    Ok(Service { routes, ..service })
 }
 
 impl Intake {
@@ -63,12 +78,4 @@ impl Intake {
     fn body_limit(&self) -> usize {
         self.broker.max_message_bytes().saturating_sub(HEADER_ROOM_BYTES)
     }
-}
-
-fn message(name: &str, source: &Source, mut meta: Meta, payload: Bytes) -> Message {
-    if source.versions == VersionMode::Arrival && meta.get(Meta::IDEMPOTENCY_KEY).is_none() {
-        // Equal bytes may be a change back, so the broker must not take them for a repeat.
-        meta.0.insert(Meta::NONCE.into(), Uuid::new_v4().to_string());
-    }
-    Message::new(name.to_owned(), meta.encode(), payload, Utc::now())
 }

@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use axum::{Json, body::Body, extract::State, http::HeaderMap};
 
-use super::{Intake, message};
+use super::{Intake, meta};
 use crate::common::{
     broker::Outgoing,
     domain::json,
     http::{Problem, Segment, read_body},
-    mapping::{self, Message, Meta},
+    mapping::{self, Message},
     wire::{FieldError, Items, ROWS_PER_REQUEST, Ticket},
 };
 
@@ -29,13 +29,14 @@ pub(super) async fn accept(
         .filter(|rows| rows.len() <= ROWS_PER_REQUEST)
         .ok_or_else(|| FieldError::whole(format!("expected an array of at most {ROWS_PER_REQUEST} rows")))?;
 
+    let meta = meta::of_rows(source, &headers)?;
     let messages: Vec<Message> = rows
         .iter()
-        .map(|row| message(&name, source, Meta::default(), body.slice_ref(row.get().as_bytes())))
+        .map(|row| Message::handed_in(&name, source, meta.clone(), body.slice_ref(row.get().as_bytes())))
         .collect();
     let outgoing: Vec<Outgoing> =
         messages.iter().map(|message| Outgoing::intake(&intake.broker.names, message)).collect();
-    let results = intake.broker.publish_all(&outgoing.iter().collect::<Vec<_>>()).await;
+    let results = intake.broker.publish_all(&outgoing).await;
     let tickets = messages
         .iter()
         .zip(results)

@@ -1,47 +1,74 @@
-//! `POST /v1/intake/{source}`: one message.
+//! `/v1/intake/{source}`: one message, and the probes that providers send first.
 
 use std::sync::Arc;
 
-use axum::{Json, body::Body, extract::State, http::HeaderMap};
+use axum::{
+    Json,
+    extract::{Request, State},
+    http::{HeaderMap, HeaderValue, header},
+};
+use chrono::Utc;
 
-use super::{Intake, message};
+use super::{Intake, meta};
 use crate::common::{
     broker::Outgoing,
-    http::{Problem, Segment, idempotency_key, read_body},
-    mapping::{self, Item, Message, Meta},
+    config::Provider,
+    http::{Problem, Segment, read_body},
+    mapping::{self, Item, Message},
     wire::{Accepted, FieldError},
 };
 
 pub(super) async fn accept(
     State(intake): State<Arc<Intake>>,
     Segment(name): Segment<String>,
-    headers: HeaderMap,
-    body: Body,
+    request: Request,
 ) -> Result<Json<Accepted>, Problem> {
+    let (mut request, body) = request.into_parts();
     let source = intake.source(&name)?;
-    intake.require_token(&name, &headers)?;
+    let verifier = intake.verifiers.get(&name);
+    if verifier.is_none() {
+        intake.require_token(&name, &request.headers)?;
+    }
     let payload = read_body(body, intake.body_limit()).await?;
-    let mut meta = Meta::default();
-    meta.0.extend(idempotency_key(&headers)?.map(|key| (Meta::IDEMPOTENCY_KEY.to_owned(), key.to_owned())));
-    let message = message(&name, source, meta, payload);
-    refuse_invalid(&intake, &message)?;
-
-    let outgoing = Outgoing {
-        id: Some(message.receipt.to_string()),
-        ..Outgoing::intake(&intake.broker.names, &message)
-    };
-    let stored = intake.broker.publish(&outgoing).await?;
+    if source.provider == Some(Provider::StandardWebhooks) {
+        meta::rename_svix_headers(&mut request.headers);
+    }
+    if let Some(verifier) = verifier {
+        verifier
+            .verify(&request.headers, request.uri.query(), &payload, Utc::now())
+            .map_err(Problem::unauthorized)?;
+    }
+    let message = Message::handed_in(&name, source, meta::of_webhook(source, &request.headers)?, payload);
+    if source.is_native() {
+        refuse_invalid(&intake, &message)?;
+    }
+    let stored = intake.broker.publish(&Outgoing::intake_once(&intake.broker.names, &message)).await?;
     Ok(Json(Accepted { receipt: message.receipt, duplicate: stored.duplicate }))
 }
 
-/// A native producer can fix its request, so it is told at once and nothing is stored.
+/// A native producer can fix its request, so it is told at once and nothing is stored. A provider
+/// cannot, so its message is stored and can be replayed once the rules are fixed.
 fn refuse_invalid(intake: &Intake, message: &Message) -> Result<(), FieldError> {
-    mapping::map(&intake.config, message).into_iter().try_for_each(|item| match item {
-        Item::Proposal(proposal) => {
-            let usable = proposal.version.against(None, message.received_at);
-            usable.map(drop).map_err(|reason| FieldError::new("version", reason))
+    mapping::map(&intake.config, message).into_iter().try_for_each(|item| {
+        match item.unless_in_future(message.received_at) {
+            Item::Invalid { error, .. } => Err(error),
+            _ => Ok(()),
         }
-        Item::Invalid { error, .. } => Err(error),
-        Item::Ignored(_) => Ok(()),
     })
+}
+
+/// Answers Intercom's HEAD, and the OPTIONS with which a CloudEvents sender asks for leave to post.
+pub(super) async fn handshake(
+    State(intake): State<Arc<Intake>>,
+    Segment(name): Segment<String>,
+    headers: HeaderMap,
+) -> Result<HeaderMap, Problem> {
+    let mut answer = HeaderMap::from_iter([(header::ALLOW, HeaderValue::from_static("POST"))]);
+    if intake.source(&name)?.provider == Some(Provider::Cloudevents)
+        && let Some(origin) = headers.get("webhook-request-origin")
+    {
+        answer.insert("webhook-allowed-origin", origin.clone());
+        answer.insert("webhook-allowed-rate", HeaderValue::from_static("*"));
+    }
+    Ok(answer)
 }

@@ -4,12 +4,11 @@ use std::collections::VecDeque;
 
 use tokio::sync::mpsc;
 
-use super::Projector;
+use super::{Arrival, Projector};
 use crate::common::{
-    broker::{Consumer, Delivery, Names, Stream},
+    broker::{Consumer, Delivery, Stream},
     config::Config,
-    domain::limits,
-    mapping::{self, Item, Message},
+    mapping,
     wire::FieldError,
 };
 
@@ -17,13 +16,9 @@ use crate::common::{
 const BATCH_ITEMS: usize = 2000;
 const BATCH_BYTES: usize = 2 * 1024 * 1024;
 
-pub(super) struct Arrival {
-    pub delivery: Delivery,
-    pub message: Message,
-    pub items: Vec<Item>,
-}
+pub(super) type Fetched = (Delivery, Arrival);
 
-pub(super) async fn run(projector: Projector, batches: mpsc::Sender<Vec<Arrival>>) {
+pub(super) async fn run(projector: Projector, batches: mpsc::Sender<Vec<Fetched>>) {
     let Projector { config, broker, shutdown, .. } = projector;
     let mut consumer = Consumer::new(broker.clone(), Stream::Intake, shutdown.clone());
     let mut fetched = VecDeque::new();
@@ -37,10 +32,10 @@ pub(super) async fn run(projector: Projector, batches: mpsc::Sender<Vec<Arrival>
             && bytes < BATCH_BYTES
             && let Some(delivery) = fetched.pop_front()
         {
-            let arrival = read(&config, delivery);
+            let arrival = read(&config, &delivery);
             items += arrival.items.len();
             bytes += arrival.message.payload.len();
-            batch.push(arrival);
+            batch.push((delivery, arrival));
         }
         if !batch.is_empty() {
             room.send(batch);
@@ -51,12 +46,11 @@ pub(super) async fn run(projector: Projector, batches: mpsc::Sender<Vec<Arrival>
     }
 }
 
-fn read(config: &Config, delivery: Delivery) -> Arrival {
-    let source = limits::clip(Names::split(&delivery.subject).1, limits::ID_BYTES);
-    let message = Message::new(source, delivery.meta.clone(), delivery.payload.clone(), delivery.stored_at);
+fn read(config: &Config, delivery: &Delivery) -> Arrival {
+    let message = delivery.message();
     let items = match delivery.is_garbled {
         true => vec![FieldError::whole(Delivery::GARBLED).into()],
         false => mapping::map(config, &message),
     };
-    Arrival { delivery, message, items }
+    Arrival { message, items, stream_sequence: delivery.sequence }
 }

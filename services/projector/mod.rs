@@ -10,15 +10,18 @@ mod sweep;
 
 use std::sync::Arc;
 
+use fetch::Fetched;
+pub use project::{Arrival, project};
 use tokio::sync::mpsc;
 
 use crate::common::{
-    batch,
+    batch::{self, BatchWork},
     broker::Broker,
     config::Config,
     relay::Relay,
     service::{Environment, Service, Shutdown},
-    store::Store,
+    store::{self, Store},
+    wire::FieldError,
 };
 
 #[derive(Clone)]
@@ -47,4 +50,23 @@ pub fn start(environment: &Environment) -> anyhow::Result<Service> {
                 batch::settle(&projector, &mut arrivals, &projector.shutdown).await;
             }
         }))
+}
+
+impl BatchWork for Projector {
+    type Item = Fetched;
+    const JOB: &'static str = "project messages";
+
+    async fn commit(&self, batch: &[Fetched]) -> store::Result<()> {
+        let arrivals: Vec<&Arrival> = batch.iter().map(|(_, arrival)| arrival).collect();
+        let unpublished = project(&self.config, &self.store, &arrivals).await?;
+        for (delivery, _) in batch {
+            self.broker.ack(delivery).await;
+        }
+        self.relay.hand_over(unpublished).await;
+        Ok(())
+    }
+
+    fn set_aside((_, arrival): &mut Fetched, reason: &str) {
+        arrival.items = vec![FieldError::whole(reason).into()];
+    }
 }

@@ -34,6 +34,6 @@ async fn sweep(projector: &Projector) -> store::Result<usize> {
         ledger.record(key).expire_if_due(now);
     }
     drafts::postpone_sweep(ledger.db(), &keys).await?;
-    projector.relay.hand_over(ledger.commit(&projector.broker.names).await?).await;
+    projector.relay.hand_over(ledger.commit(&projector.config).await?).await;
     Ok(keys.len())
 }

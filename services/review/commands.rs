@@ -9,6 +9,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use futures_util::StreamExt;
+use serde::Serialize;
 use uuid::Uuid;
 
 use super::{Review, State, waiting::Waiting};
@@ -39,16 +40,20 @@ pub(super) async fn give(
 ) -> Result<Response, Problem> {
     require_right_to(verb, &actor)?;
     let message: CommandMessage = read_json(body).await?;
-    match review.give(&actor, verb, draft, message, idempotency_key(&headers)?).await? {
-        Given::Decided(result) if result.applied => Ok(Json(result.draft).into_response()),
-        Given::Decided(result) => Err(Problem::refused(*result)),
-        Given::Stored(id) => Ok(stored(id)),
-    }
+    review.give(&actor, verb, draft, message, idempotency_key(&headers)?).await?.answer(|result| result.draft)
 }
 
-fn stored(id: String) -> Response {
-    (StatusCode::ACCEPTED, [(header::LOCATION, format!("/v1/commands/{id}"))], Json(CommandStored { id }))
-        .into_response()
+impl Given {
+    pub fn answer<T: Serialize>(self, body_of: impl FnOnce(CommandResult) -> T) -> Result<Response, Problem> {
+        match self {
+            Self::Decided(result) if result.applied => Ok(Json(body_of(*result)).into_response()),
+            Self::Decided(result) => Err(Problem::refused(*result)),
+            Self::Stored(id) => {
+                let location = [(header::LOCATION, format!("/v1/commands/{id}"))];
+                Ok((StatusCode::ACCEPTED, location, Json(CommandStored { id })).into_response())
+            }
+        }
+    }
 }
 
 pub(super) async fn result(
@@ -112,10 +117,14 @@ impl Review {
         self.send_command(id, self.broker.names.command(verb, &draft.kind), json::to_string(&message)).await
     }
 
-    async fn send_command(&self, id: String, subject: String, payload: String) -> Result<Given, Problem> {
+    pub(super) async fn send_command(
+        &self,
+        id: String,
+        subject: String,
+        payload: String,
+    ) -> Result<Given, Problem> {
         let results = self.broker.subscribe(self.broker.names.result(&id)).await;
-        let mut results =
-            results.map_err(|_| Problem::unavailable("the broker is not available; try again"))?;
+        let mut results = results.map_err(Problem::broker_down)?;
         self.broker.publish(&Outgoing { subject, payload: payload.into(), ..Outgoing::default() }).await?;
         let answer = tokio::time::timeout(RESULT_TIMEOUT, results.next()).await.ok().flatten();
         Ok(match answer.and_then(|answer| serde_json::from_slice(&answer.payload).ok()) {
@@ -130,7 +139,7 @@ impl Review {
     }
 }
 
-fn command_id(by: &str, idempotency_key: Option<&str>) -> String {
+pub(super) fn command_id(by: &str, idempotency_key: Option<&str>) -> String {
     match idempotency_key {
         Some(key) => Digest::of_fields(&[by.as_bytes(), key.as_bytes()]).to_string(),
         None => Uuid::now_v7().to_string(),

@@ -3,8 +3,10 @@
 //! Reads Postgres. Writes only COMMANDS, so a crash can lose an answer and never a decision: a
 //! request repeated with its `Idempotency-Key` gets the first result.
 
+mod admin;
 mod commands;
 mod drafts;
+mod outcomes;
 mod receipts;
 mod waiting;
 
@@ -19,6 +21,7 @@ use axum::{
 
 use crate::common::{
     broker::Broker,
+    config::Config,
     domain::Verb,
     http::{Actor, Problem, Tokens},
     service::{Environment, Service, Shutdown},
@@ -26,6 +29,7 @@ use crate::common::{
 };
 
 struct Review {
+    config: Arc<Config>,
     broker: Broker,
     store: Store,
     tokens: Tokens,
@@ -36,6 +40,7 @@ type State = axum::extract::State<Arc<Review>>;
 
 pub fn start(environment: &Environment) -> anyhow::Result<Service> {
     let review = Review {
+        config: environment.config.clone(),
         broker: environment.broker.clone(),
         store: environment.store()?,
         tokens: Tokens::of_everyone(&environment.config)?,
@@ -44,6 +49,10 @@ pub fn start(environment: &Environment) -> anyhow::Result<Service> {
     let mut routes = Router::new()
         .route("/v1/receipts/{receipt}", get(receipts::get))
         .route("/v1/tickets", post(receipts::redeem))
+        .route("/v1/outcomes", get(outcomes::list))
+        .route("/v1/replays", post(outcomes::replay))
+        .route("/v1/polls", get(outcomes::polls))
+        .route("/v1/keys/{key}/reset", post(admin::reset))
         .route("/v1/drafts", get(drafts::list))
         .route("/v1/drafts/{id}", get(drafts::get))
         .route("/v1/drafts/{id}/events", get(drafts::history))

@@ -2,13 +2,12 @@ use std::collections::HashMap;
 
 use axum::{Json, body::Body};
 
-use super::{Review, State, waiting::Waiting};
+use super::{Review, State, outcomes::readable_sources, waiting::Waiting};
 use crate::common::{
-    config::Role,
     domain::{Digest, Outcome},
     http::{Actor, Params, Problem, Segment, read_json},
     store::outcomes::{self, StoredOutcome},
-    wire::{FieldError, ItemOutcome, Items, ROWS_PER_REQUEST, Receipt, Ticket, WaitQuery},
+    wire::{FieldError, ItemOutcome, Items, OutcomeRecord, ROWS_PER_REQUEST, Receipt, Ticket, WaitQuery},
 };
 
 pub(super) async fn get(
@@ -21,8 +20,8 @@ pub(super) async fn get(
     loop {
         if let Some(stored) = look_up(&review, &actor, &[receipt]).await?.remove(&receipt) {
             return Ok(Json(Receipt {
-                received_at: stored[0].received_at,
-                items: stored.into_iter().map(|row| row.item).collect(),
+                received_at: stored[0].record.received_at,
+                items: stored.iter().map(item).collect(),
             }));
         }
         if !waiting.again().await {
@@ -58,19 +57,24 @@ pub(super) async fn redeem(
     }
 }
 
+fn item(row: &StoredOutcome) -> ItemOutcome {
+    let OutcomeRecord { outcome, draft, revision, .. } = row.record;
+    ItemOutcome { outcome, draft, revision, reason: row.record.reason.clone(), needs_body: row.needs_body }
+}
+
 fn outcomes_of(ticket: Ticket, rows: &[StoredOutcome]) -> Option<Receipt> {
     let of_this_ticket = |row: &StoredOutcome| {
-        if row.item.outcome.is_provisional() {
+        if row.record.outcome.is_provisional() {
             // An earlier handing-in may have failed for a reason that is now fixed.
-            (row.stream_sequence >= ticket.sequence).then(|| row.item.clone())
+            (row.stream_sequence >= ticket.sequence).then(|| item(row))
         } else if row.stream_sequence == ticket.sequence {
-            Some(row.item.clone())
+            Some(item(row))
         } else {
-            Some(ItemOutcome { outcome: Outcome::Duplicate, reason: None, ..row.item.clone() })
+            Some(ItemOutcome { outcome: Outcome::Duplicate, reason: None, ..item(row) })
         }
     };
     Some(Receipt {
-        received_at: rows.first()?.received_at,
+        received_at: rows.first()?.record.received_at,
         items: rows.iter().map(of_this_ticket).collect::<Option<_>>()?,
     })
 }
@@ -80,13 +84,10 @@ async fn look_up(
     actor: &Actor,
     receipts: &[Digest],
 ) -> Result<HashMap<Digest, Vec<StoredOutcome>>, Problem> {
-    let sources = match actor {
-        Actor::Sources(names) => Some(names.as_slice()),
-        Actor::User { .. } => actor.require(Role::Admin).map(|_| None)?,
-    };
+    let sources = readable_sources(actor)?;
     let mut by_receipt: HashMap<Digest, Vec<StoredOutcome>> = HashMap::new();
     for row in outcomes::of_receipts(&mut *review.store.db().await?, receipts, sources).await? {
-        by_receipt.entry(row.receipt).or_default().push(row);
+        by_receipt.entry(row.record.receipt).or_default().push(row);
     }
     Ok(by_receipt)
 }

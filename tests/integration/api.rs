@@ -10,7 +10,11 @@ async fn with_no_credentials_configured_nothing_is_open() {
     let document = system.get("", "/openapi.json").await.ok();
     let mut closed_routes = 0;
     for (path, methods) in document["paths"].as_object().unwrap() {
-        let id = if path.contains("{receipt}") { "0".repeat(64) } else { uuid::Uuid::nil().to_string() };
+        let id = if path.contains("{receipt}") || path.contains("{key}") {
+            "0".repeat(64)
+        } else {
+            uuid::Uuid::nil().to_string()
+        };
         let segments: Vec<&str> = path
             .split('/')
             .map(|part| match part {

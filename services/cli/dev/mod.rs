@@ -15,9 +15,8 @@ use anyhow::Context as _;
 use clap::Args;
 use tracing::warn;
 
-pub use profile::Profile;
-use profile::new_secret;
-use servers::Server;
+pub use profile::{Profile, new_secret};
+pub use servers::Server;
 
 use super::{
     output::print,
@@ -58,6 +57,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
 
     let mut profile = Profile::load_or_new(&directory)?;
     let address = listener.local_addr()?;
+    profile.config = std::path::absolute(&config_path)?;
     profile.url = if address.ip().is_unspecified() {
         format!("http://127.0.0.1:{}", address.port())
     } else {
@@ -129,8 +129,7 @@ fn add_tokens(config: &mut Config, profile: &mut Profile) -> anyhow::Result<()> 
 fn start_servers(directory: &Path, profile: &mut Profile) -> anyhow::Result<[Server; 2]> {
     let (postgres_port, nats_port) = (free_port(profile.postgres_port)?, free_port(profile.nats_port)?);
     let password = &profile.server_password;
-    profile.database_url =
-        format!("postgres://draftgate:{password}@127.0.0.1:{postgres_port}/postgres?sslmode=disable");
+    profile.database_url = database_url(password, postgres_port);
     profile.nats_url = format!("nats://draftgate:{password}@127.0.0.1:{nats_port}");
     (profile.postgres_port, profile.nats_port) = (postgres_port, nats_port);
     // Before Postgres takes the password, so that it cannot be lost.
@@ -142,8 +141,12 @@ fn start_servers(directory: &Path, profile: &mut Profile) -> anyhow::Result<[Ser
     ])
 }
 
+pub fn database_url(password: &str, port: u16) -> String {
+    format!("postgres://draftgate:{password}@127.0.0.1:{port}/postgres?sslmode=disable")
+}
+
 /// The last run's port if it is free, so that other tools can keep their settings.
-fn free_port(preferred: u16) -> anyhow::Result<u16> {
+pub fn free_port(preferred: u16) -> anyhow::Result<u16> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, preferred))
         .or_else(|_| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)))?;
     Ok(listener.local_addr()?.port())

@@ -17,6 +17,7 @@ const POINTER: &str = "last-started";
 #[serde(default)]
 pub struct Profile {
     pub url: String,
+    pub config: PathBuf,
     pub admin_token: String,
     pub source_tokens: BTreeMap<String, String>,
     pub database_url: String,
@@ -31,7 +32,7 @@ pub(super) fn default_directory() -> Option<PathBuf> {
     Some(data_home.or_else(|| Some(env::home_dir()?.join(".local/share")))?.join("draftgate"))
 }
 
-pub(super) fn new_secret() -> String {
+pub fn new_secret() -> String {
     hex::encode(rand::random::<[u8; 24]>())
 }
 

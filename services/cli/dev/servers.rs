@@ -268,7 +268,9 @@ pub fn postgres_programs(major: Option<&str>) -> anyhow::Result<PathBuf> {
     let newest_first = (15..40).rev().map(|major: u32| major.to_string()).flat_map(installed);
     let mut folders =
         major.map(str::to_owned).into_iter().flat_map(installed).chain(search_path()).chain(newest_first);
-    let found = folders.find(|folder| folder.join("initdb").is_file() && folder.join("postgres").is_file());
+    // Links are followed, since a folder on the PATH may link to only some of the programs.
+    let found =
+        folders.find_map(|folder| Some(fs::canonicalize(folder.join("postgres")).ok()?.parent()?.to_owned()));
     found.with_context(|| format!("cannot find Postgres 15 or later; {INSTALL_HINT}"))
 }
 

@@ -91,7 +91,7 @@ impl<R: BufRead> Scanner<R> {
         }
         let json =
             json::parse(&bytes).map(|raw| raw.get().to_owned()).map_err(|message| without_position(&message));
-        Ok(Row { line, json })
+        Ok(Row { line, json, is_csv: false })
     }
 }
 

@@ -1,6 +1,9 @@
 //! Reads a file as a stream of rows, each one JSON value with the line that it starts on.
 
+mod csv;
+mod header;
 mod json;
+mod lines;
 
 use std::{
     fs::File,
@@ -9,7 +12,7 @@ use std::{
     thread,
 };
 
-use anyhow::Context as _;
+use anyhow::{Context as _, ensure};
 use tokio::sync::mpsc;
 
 /// The largest `max_payload` that NATS recommends. No larger row could be stored.
@@ -20,6 +23,7 @@ pub struct Row {
     pub line: u64,
     /// JSON text, or why the row cannot be read.
     pub json: Result<String, String>,
+    pub is_csv: bool,
 }
 
 /// An error ends the file: nothing after it can be told apart.
@@ -48,6 +52,20 @@ fn read(path: &Path, mut input: impl BufRead, emit: Emit<'_>) -> anyhow::Result<
     if input.fill_buf()?.starts_with("\u{feff}".as_bytes()) {
         input.consume(3);
     }
-    let is_lines = path.extension().is_some_and(|extension| extension == "jsonl" || extension == "ndjson");
-    json::read(input, is_lines, emit)
+    let start = input.fill_buf()?;
+    ensure!(
+        !start.starts_with(b"PK\x03\x04"),
+        "this is a workbook or an archive; save the sheet as \"CSV UTF-8\""
+    );
+    ensure!(
+        !start.iter().take(4).any(|byte| [0, 0xfe, 0xff].contains(byte)),
+        "the file is not UTF-8, and looks like UTF-16; save it as UTF-8"
+    );
+    let looks_like_json = start.trim_ascii_start().first().is_none_or(|byte| b"{[".contains(byte));
+    match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+        Some("csv" | "tsv") => csv::read(input, emit),
+        Some("jsonl" | "ndjson") => json::read(input, true, emit),
+        extension if looks_like_json || extension == Some("json") => json::read(input, false, emit),
+        _ => csv::read(input, emit),
+    }
 }

@@ -36,6 +36,7 @@ pub struct Position {
 
 #[derive(Deserialize)]
 pub struct StoredMessage {
+    pub seq: u64,
     pub subject: String,
     pub time: Time,
     #[serde(default, rename = "hdrs", deserialize_with = "from_base64")]
@@ -81,13 +82,20 @@ impl Broker {
         stream: Stream,
         sequence: u64,
     ) -> anyhow::Result<Option<StoredMessage>> {
+        self.find_message(stream, json!({"seq": sequence})).await
+    }
+
+    pub(super) async fn find_message(
+        &self,
+        stream: Stream,
+        request: Value,
+    ) -> anyhow::Result<Option<StoredMessage>> {
         #[derive(Deserialize)]
         struct Answer {
             message: StoredMessage,
         }
-        let answer: Option<Answer> = self
-            .call(format!("STREAM.MSG.GET.{}", self.names.stream(stream)), json!({"seq": sequence}))
-            .await?;
+        let answer: Option<Answer> =
+            self.call(format!("STREAM.MSG.GET.{}", self.names.stream(stream)), request).await?;
         Ok(answer.map(|answer| answer.message))
     }
 

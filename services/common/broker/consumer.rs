@@ -10,8 +10,13 @@ use futures_util::{FutureExt, StreamExt};
 use serde_json::json;
 use tokio::time::timeout;
 
-use super::{Broker, META_HEADER, Stream};
-use crate::common::{backoff::Backoff, domain::Time, service::Shutdown};
+use super::{Broker, FIRST_RECEIVED_HEADER, META_HEADER, Names, Stream};
+use crate::common::{
+    backoff::Backoff,
+    domain::{Time, limits},
+    mapping::Message,
+    service::Shutdown,
+};
 
 const BATCH_MESSAGES: usize = 500;
 const LONG_PULL: Duration = Duration::from_secs(2);
@@ -24,7 +29,8 @@ pub struct Delivery {
     pub payload: Bytes,
     pub meta: Option<String>,
     pub sequence: u64,
-    pub stored_at: Time,
+    /// When the broker first stored it.
+    pub received_at: Time,
     /// Its subject or headers are malformed.
     pub is_garbled: bool,
     pub(super) ack_subject: Subject,
@@ -32,6 +38,18 @@ pub struct Delivery {
 
 impl Delivery {
     pub const GARBLED: &str = "its NATS subject or headers are malformed or not UTF-8";
+
+    /// For a delivery from INTAKE.
+    pub fn message(&self) -> Message {
+        let source = limits::clip(Names::split(&self.subject).1, limits::ID_BYTES);
+        Message::new(source, self.meta.clone(), self.payload.clone(), self.received_at)
+    }
+}
+
+/// A header can only make a message older, so no producer can block a key with it.
+pub(super) fn first_received(header: Option<&str>, stored_at: Time) -> Time {
+    let claimed = header.and_then(|nanos| nanos.parse().ok()).map(Time::from_timestamp_nanos);
+    claimed.map_or(stored_at, |claimed| claimed.min(stored_at))
 }
 
 impl Broker {
@@ -166,15 +184,15 @@ impl Consumer {
         let (sequence, pending) = (info.stream_sequence, info.pending);
         let stored_at = Time::from_timestamp_nanos(info.published.unix_timestamp_nanos() as i64);
         let message = message.message;
-        let meta = message.headers.as_ref().and_then(|headers| headers.get(META_HEADER));
+        let header = |name: &str| Some(message.headers.as_ref()?.get(name)?.as_str());
         let delivery = Delivery {
-            meta: meta.map(|value| value.as_str().to_owned()),
+            meta: header(META_HEADER).map(str::to_owned),
+            received_at: first_received(header(FIRST_RECEIVED_HEADER), stored_at),
             subject: message.subject,
             payload: message.payload,
             ack_subject: message.reply?,
             is_garbled: false,
             sequence,
-            stored_at,
         };
         Some((delivery, pending))
     }

@@ -3,9 +3,10 @@
 mod api;
 mod consumer;
 mod names;
+mod polls;
 mod publish;
+mod stored;
 mod streams;
-mod unreadable;
 
 use std::{
     sync::{Arc, atomic::Ordering},
@@ -22,7 +23,9 @@ pub use names::{Names, Stream};
 pub use publish::{Outgoing, PublishError};
 pub use streams::ACK_WAIT;
 
-pub const META_HEADER: &str = "Draftgate-Meta";
+const META_HEADER: &str = "Draftgate-Meta";
+/// On a replayed message, its first broker time in epoch nanoseconds.
+const FIRST_RECEIVED_HEADER: &str = "Draftgate-First-Received";
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(4);
 
 #[derive(Clone)]

@@ -10,10 +10,12 @@ pub enum Stream {
     Commands,
     Events,
     Sends,
+    /// The state of each poll.
+    Polls,
 }
 
 impl Stream {
-    pub const ALL: [Self; 4] = [Self::Intake, Self::Commands, Self::Events, Self::Sends];
+    pub const ALL: [Self; 5] = [Self::Intake, Self::Commands, Self::Events, Self::Sends, Self::Polls];
 
     fn token(self) -> &'static str {
         match self {
@@ -21,6 +23,7 @@ impl Stream {
             Self::Commands => "commands",
             Self::Events => "events",
             Self::Sends => "sends",
+            Self::Polls => "polls",
         }
     }
 
@@ -29,7 +32,7 @@ impl Stream {
         match self {
             Self::Intake => Some("projector"),
             Self::Commands => Some("approver"),
-            Self::Events | Self::Sends => None,
+            Self::Events | Self::Sends | Self::Polls => None,
         }
     }
 }
@@ -63,6 +66,14 @@ impl Names {
 
     pub fn command(&self, verb: Verb, kind: &str) -> String {
         format!("{}.commands.{verb}.{kind}", self.prefix)
+    }
+
+    pub fn admin(&self, verb: impl Display) -> String {
+        format!("{}.admin.{verb}", self.prefix)
+    }
+
+    pub fn poll(&self, source: &str) -> String {
+        format!("{}.polls.{source}", self.prefix)
     }
 
     pub fn result(&self, command_id: &str) -> String {

@@ -1,3 +1,5 @@
+use std::borrow::Borrow;
+
 use async_nats::{
     HeaderMap,
     header::{NATS_EXPECTED_LAST_SUBJECT_SEQUENCE, NATS_MESSAGE_ID},
@@ -9,7 +11,7 @@ use async_nats::{
 use bytes::Bytes;
 use tokio::time::{Instant, timeout_at};
 
-use super::{Broker, META_HEADER, Names, REQUEST_TIMEOUT};
+use super::{Broker, FIRST_RECEIVED_HEADER, META_HEADER, Names, REQUEST_TIMEOUT};
 use crate::common::mapping::Message;
 
 /// Well below the client's own limit on publishes in flight, whose wait has no timeout.
@@ -22,9 +24,10 @@ pub struct Outgoing {
     pub payload: Bytes,
     /// Lets the broker drop a repeat for a few minutes.
     pub id: Option<String>,
-    /// Has the broker refuse it for as long as the subject holds a message.
-    pub alone_on_subject: bool,
-    pub header: Option<(&'static str, String)>,
+    /// The sequence of its subject's last message, or 0 for none. If that is not so, the broker
+    /// refuses it, which counts as a duplicate.
+    pub follows: Option<u64>,
+    pub headers: Vec<(&'static str, String)>,
 }
 
 impl Outgoing {
@@ -33,9 +36,21 @@ impl Outgoing {
         Self {
             subject: names.intake(&message.source),
             payload: message.payload.clone(),
-            header: message.meta.clone().map(|meta| (META_HEADER, meta)),
+            headers: message.meta.iter().map(|meta| (META_HEADER, meta.clone())).collect(),
             ..Self::default()
         }
+    }
+
+    pub fn intake_once(names: &Names, message: &Message) -> Self {
+        Self { id: Some(message.receipt.to_string()), ..Self::intake(names, message) }
+    }
+
+    pub fn replay(names: &Names, message: &Message) -> Self {
+        let mut replay = Self::intake(names, message);
+        replay.headers.extend(
+            message.received_at.timestamp_nanos_opt().map(|nanos| (FIRST_RECEIVED_HEADER, nanos.to_string())),
+        );
+        replay
     }
 }
 
@@ -62,13 +77,16 @@ impl Broker {
     }
 
     /// Publishes in order without waiting for each ack, and gives one result for each message.
-    pub async fn publish_all(&self, messages: &[&Outgoing]) -> Vec<Result<Stored, PublishError>> {
+    pub async fn publish_all(
+        &self,
+        messages: &[impl Borrow<Outgoing> + Sync],
+    ) -> Vec<Result<Stored, PublishError>> {
         let mut results = Vec::with_capacity(messages.len());
         for chunk in messages.chunks(IN_FLIGHT) {
             let deadline = Instant::now() + REQUEST_TIMEOUT;
             let mut started = Vec::with_capacity(chunk.len());
             for message in chunk {
-                started.push(self.start(message, deadline).await);
+                started.push(self.start(message.borrow(), deadline).await);
             }
             for ack in started {
                 results.push(match ack {
@@ -88,10 +106,10 @@ impl Broker {
         if let Some(id) = &message.id {
             headers.insert(NATS_MESSAGE_ID, id.as_str());
         }
-        if message.alone_on_subject {
-            headers.insert(NATS_EXPECTED_LAST_SUBJECT_SEQUENCE, "0");
+        if let Some(sequence) = message.follows {
+            headers.insert(NATS_EXPECTED_LAST_SUBJECT_SEQUENCE, sequence.to_string());
         }
-        if let Some((name, value)) = &message.header {
+        for (name, value) in &message.headers {
             headers.insert(*name, value.as_str());
         }
         let publish = PublishMessage::build().headers(headers).payload(message.payload.clone());
@@ -113,13 +131,11 @@ async fn finish(ack: PublishAckFuture, deadline: Instant) -> Result<Stored, Publ
             Err(PublishError::Unavailable("NATS did not store the message".into()))
         }
         Ok(ack) => Ok(Stored { sequence: ack.sequence, duplicate: ack.duplicate }),
-        Err(error) if subject_is_taken(&error) => Ok(Stored { sequence: 0, duplicate: true }),
+        Err(error) if error.kind() == PublishErrorKind::WrongLastSequence => {
+            Ok(Stored { sequence: 0, duplicate: true })
+        }
         Err(error) => Err(PublishError::Unavailable(error.to_string())),
     }
-}
-
-fn subject_is_taken(error: &async_nats::jetstream::context::PublishError) -> bool {
-    error.kind() == PublishErrorKind::WrongLastSequence
 }
 
 fn no_answer() -> PublishError {

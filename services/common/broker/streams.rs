@@ -13,7 +13,10 @@ use crate::common::domain::Time;
 pub const ACK_WAIT: Duration = Duration::from_secs(10);
 
 /// Under any other value of these, a stream can drop a message that nobody has read.
-fn safe_stream() -> Value {
+fn safe_stream(stream: Stream) -> Value {
+    if stream == Stream::Polls {
+        return json!({"max_msgs_per_subject": 1});
+    }
     json!({"retention": "limits", "discard": "new", "max_age": 0, "max_msgs_per_subject": -1, "storage": "file"})
 }
 
@@ -40,7 +43,7 @@ impl Broker {
                 Some(info) => info,
                 None => {
                     ensure!(create, "the stream {name} does not exist; run `draftgate migrate`");
-                    let mut config = safe_stream();
+                    let mut config = safe_stream(stream);
                     config["name"] = json!(name);
                     config["subjects"] = json!(self.names.subjects(stream));
                     info!("creating the stream {name}");
@@ -49,7 +52,7 @@ impl Broker {
                         .context("the new stream is gone")?
                 }
             };
-            require(&format!("the stream {name}"), &info.config, &safe_stream())?;
+            require(&format!("the stream {name}"), &info.config, &safe_stream(stream))?;
             for subject in self.names.subjects(stream) {
                 let is_captured = info.config["subjects"]
                     .as_array()

@@ -2,7 +2,10 @@
 //! for itself.
 
 mod kind;
+mod poll;
+mod provider;
 mod retention;
+mod rule;
 mod secret;
 mod source;
 mod user;
@@ -18,16 +21,20 @@ use serde::Deserialize;
 
 pub use kind::Kind;
 use kind::KindSettings;
+pub use poll::Poll;
+pub use provider::{Algorithm, Encoding, Provider, Scheme, TimestampFormat};
 pub use retention::Retention;
-pub use secret::Secret;
+pub use rule::Rule;
+pub use secret::{Secret, Secrets};
 pub use source::Source;
 pub use user::{Role, User};
-pub use values::{Interval, KindFilter, KindName, Name};
+pub use values::{Interval, KindFilter, KindName, Name, WebUrl};
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 struct File {
     prefix: Option<Name>,
+    public_url: Option<WebUrl>,
     sources: BTreeMap<Name, Source>,
     users: BTreeMap<String, User>,
     defaults: KindSettings,
@@ -38,6 +45,8 @@ struct File {
 pub struct Config {
     /// The first token of every subject.
     pub prefix: String,
+    /// Where the outside reaches us.
+    pub public_url: Option<WebUrl>,
     pub sources: BTreeMap<String, Source>,
     pub users: BTreeMap<String, User>,
     pub retention: Retention,
@@ -60,6 +69,7 @@ impl Config {
         let config = Self {
             prefix: file.prefix.map_or_else(|| "draftgate".into(), |name| name.0),
             sources: file.sources.into_iter().map(|(name, source)| (name.0, source)).collect(),
+            public_url: file.public_url,
             users: file.users,
             retention: file.retention,
             kinds: kinds.collect(),
@@ -78,6 +88,9 @@ impl Config {
     }
 
     fn check(&self) -> anyhow::Result<()> {
+        for (name, source) in &self.sources {
+            source.check(self.public_url.is_some()).with_context(|| format!("sources.{name}"))?;
+        }
         for (user_name, user) in &self.users {
             user::check_name(user_name).with_context(|| format!("users.{user_name}"))?;
             let shares_token = |source: &Source| source.token.is_some() && source.token == user.token;

@@ -31,3 +31,24 @@ impl From<String> for Secret {
         Self(reference)
     }
 }
+
+/// One secret, or a list while one is being rotated.
+#[derive(Default, Deserialize)]
+#[serde(from = "OneOrMore")]
+pub struct Secrets(pub Vec<Secret>);
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a secret or a list of secrets")]
+enum OneOrMore {
+    One(Secret),
+    More(Vec<Secret>),
+}
+
+impl From<OneOrMore> for Secrets {
+    fn from(written: OneOrMore) -> Self {
+        match written {
+            OneOrMore::One(secret) => Self(vec![secret]),
+            OneOrMore::More(secrets) => Self(secrets),
+        }
+    }
+}

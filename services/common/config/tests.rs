@@ -22,6 +22,15 @@ fn errors_name_the_line_and_the_cause() {
         ("\n\n[sources.'a.b']", "line 3: \"a.b\" must be"),
         ("[defaults]\ncooldown = 'soon'", "line 2: \"soon\" is not a length of time"),
         ("[users.a]\nrole = 'boss'", "line 2: unknown variant `boss`"),
+        ("[[sources.s.rules]]\nkind = 'a'\nentity = '{{ payload.id'", "line 3: bad template"),
+        (
+            "[[sources.s.rules]]\nkind = 'a'\nentity = '1'\nversion = '{{ paylod.v }}'",
+            "sources.s: rule 1: `paylod` is not a variable",
+        ),
+        ("[[sources.s.rules]]\nkind = 'a'\nentity = '1'", "rule 1: `version` is required"),
+        ("[sources.s]\nprovider = 'hubspot'\nsecret = 'x'", "set `public_url`"),
+        ("[sources.s]\nsecret = 'x'", "needs a provider that signs"),
+        ("[sources.s.poll]\nurl = 'https://example.com'", "either `interval` or `cron`"),
         ("[sources.s]\ntoken = 't'\n[users.u]\nrole = 'viewer'\ntoken = 't'", "the same token"),
     ] {
         assert!(error_of(text).contains(expected), "{}", error_of(text));

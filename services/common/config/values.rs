@@ -76,3 +76,23 @@ impl TryFrom<String> for Interval {
         }
     }
 }
+
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub struct WebUrl(pub url::Url);
+
+impl WebUrl {
+    /// The URL with a path of ours added to its own.
+    pub fn joined(&self, path: &str) -> String {
+        format!("{}{path}", self.0.as_str().trim_end_matches('/'))
+    }
+}
+
+impl TryFrom<String> for WebUrl {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let url = url::Url::parse(&text).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+        url.map(Self).ok_or("expected a URL that starts with https:// or http://")
+    }
+}

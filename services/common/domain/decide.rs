@@ -63,6 +63,17 @@ impl KeyRecord {
         Ok(())
     }
 
+    /// Forgets the mark and any final withdrawal. The drafts stay as they are.
+    pub fn reset(&mut self, by: &str, now: Time) -> Result<(), Refusal> {
+        if self.state.sequence == 0 {
+            return Err(RefusalCode::NotFound.because("no such key"));
+        }
+        (self.state.mark, self.state.closed) = (None, false);
+        self.state.seen_at_mark.clear();
+        self.record(EventType::Reset, None, Cause { by: Some(by), ..Cause::default() }, now);
+        Ok(())
+    }
+
     fn close(&mut self, draft: Draft, status: Status, command: &Command, now: Time) -> Draft {
         self.state.last_decision = Some(LastDecision { at: now, content: draft.proposed });
         Draft { status, decided_by: Some(command.by.clone()), decided_at: Some(now), reason: None, ..draft }

@@ -17,6 +17,8 @@ named_enum! {
         Withdrawn = "withdrawn",
         /// The key's state moved, and no draft changed.
         Marked = "marked",
+        /// An admin cleared the key's mark.
+        Reset = "reset",
     }
 }
 

@@ -42,14 +42,29 @@ pub fn parse(bytes: &[u8]) -> Result<&RawValue, String> {
 /// One spelling for equal values: sorted keys, no spaces, minimal escapes.
 pub fn canonical(raw: &RawValue) -> Result<String, String> {
     let mut out = String::with_capacity(raw.get().len());
-    write_canonical(raw, 1, &mut out)?;
+    check_depth(raw)?;
+    write_canonical(raw, &mut out)?;
     Ok(out)
 }
 
-fn write_canonical(raw: &RawValue, depth: usize, out: &mut String) -> Result<(), String> {
-    if depth > limits::JSON_DEPTH {
-        return Err(format!("is nested more than {} levels deep", limits::JSON_DEPTH));
+pub fn check_depth(raw: &RawValue) -> Result<(), String> {
+    let (mut depth, mut is_in_string, mut bytes) = (0, false, raw.get().bytes());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => _ = bytes.next(),
+            b'"' => is_in_string = !is_in_string,
+            b'[' | b'{' if !is_in_string => depth += 1,
+            b']' | b'}' if !is_in_string => depth -= 1,
+            _ => {}
+        }
+        if depth > limits::JSON_DEPTH {
+            return Err(format!("is nested more than {} levels deep", limits::JSON_DEPTH));
+        }
     }
+    Ok(())
+}
+
+fn write_canonical(raw: &RawValue, out: &mut String) -> Result<(), String> {
     match Node::read(raw)? {
         Node::Null | Node::Bool | Node::Number(_) => out.push_str(raw.get()),
         Node::Text(text) => write_text(text, out)?,
@@ -57,7 +72,7 @@ fn write_canonical(raw: &RawValue, depth: usize, out: &mut String) -> Result<(),
             out.push('[');
             for (index, item) in items.into_iter().enumerate() {
                 out.push_str(if index == 0 { "" } else { "," });
-                write_canonical(item, depth + 1, out)?;
+                write_canonical(item, out)?;
             }
             out.push(']');
         }
@@ -67,7 +82,7 @@ fn write_canonical(raw: &RawValue, depth: usize, out: &mut String) -> Result<(),
                 out.push_str(if index == 0 { "" } else { "," });
                 write_text(name, out)?;
                 out.push(':');
-                write_canonical(value, depth + 1, out)?;
+                write_canonical(value, out)?;
             }
             out.push('}');
         }

@@ -50,3 +50,20 @@ pub fn clip(text: &str, max_bytes: usize) -> String {
 pub fn quote(text: &str) -> String {
     format!("{:?}", clip(text, 80))
 }
+
+/// A spreadsheet shows a long number as `1.23E+15`, and saves only those digits.
+pub fn refuse_rounded_id(text: &str) -> Result<(), String> {
+    let is_made_of = |part: &str, allowed: &str| {
+        !part.is_empty() && part.chars().all(|character| allowed.contains(character))
+    };
+    let parts = text.split_once("E+").or_else(|| text.split_once("e+"));
+    if parts.is_some_and(|(digits, exponent)| {
+        is_made_of(digits, "0123456789.,") && is_made_of(exponent, "0123456789")
+    }) {
+        return Err(format!(
+            "{} is a long number that a spreadsheet has rounded; format the column as text, and export it again from the original",
+            quote(text)
+        ));
+    }
+    Ok(())
+}

@@ -5,6 +5,7 @@
 
 mod command;
 mod content;
+mod dates;
 mod decide;
 mod digest;
 mod draft;

@@ -1,11 +1,11 @@
 use std::cmp::Ordering;
 
 use bigdecimal::BigDecimal;
-use chrono::{DateTime, SecondsFormat, TimeDelta};
+use chrono::{SecondsFormat, TimeDelta};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Time, limits, named_enum};
+use super::{Time, dates, limits, named_enum};
 
 named_enum! {
     /// How a source's versions are read.
@@ -51,11 +51,11 @@ impl Version {
                 }
                 _ => (Scale::Number, number.to_plain_string()),
             }
-        } else if let Ok(time) = DateTime::parse_from_rfc3339(text) {
-            (Scale::Time, epoch_seconds(time.to_utc()).to_plain_string())
+        } else if let Some(time) = dates::read(text) {
+            (Scale::Time, epoch_seconds(time?).to_plain_string())
         } else {
             return Err(format!(
-                "{} is neither a number nor an RFC 3339 time such as 2026-03-01T14:00:00Z; \
+                "{} is neither a number nor a time such as 2026-03-01 14:00 or 2026-03-01T14:00:00Z; \
                  for ids that sort as text, set versions = \"text\" on the source",
                 limits::quote(text)
             ));

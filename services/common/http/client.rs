@@ -1,7 +1,13 @@
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::Context as _;
-use reqwest::{Client, redirect::Policy};
+use reqwest::{
+    Client,
+    header::{HeaderMap, HeaderName},
+    redirect::Policy,
+};
+
+use crate::common::config::Secret;
 
 /// A client for one configured address. It follows no redirect, so its credentials go nowhere else.
 pub fn client(url: &str, timeout: Duration) -> anyhow::Result<Client> {
@@ -13,4 +19,45 @@ pub fn client(url: &str, timeout: Duration) -> anyhow::Result<Client> {
     // Plain HTTP then works on a machine that has no root certificates.
     let builder = if url.starts_with("http:") { builder.tls_certs_only([]) } else { builder };
     builder.build().context("cannot set up TLS; are the system's root certificates installed?")
+}
+
+/// Why a request failed, without its URL, which may hold a secret.
+pub fn cause_of(error: reqwest::Error) -> String {
+    match error.is_timeout() {
+        true => "no answer in time".to_owned(),
+        false => anyhow::Error::from(error.without_url()).root_cause().to_string(),
+    }
+}
+
+pub async fn read_answer(mut response: reqwest::Response, limit: usize) -> Result<Vec<u8>, String> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(cause_of)? {
+        body.extend_from_slice(&chunk);
+        if body.len() > limit {
+            return Err(format!("the answer is over the limit of {limit} bytes"));
+        }
+    }
+    Ok(body)
+}
+
+/// Headers whose values are secrets. `table` names their place in the config.
+pub fn secret_headers(
+    headers: &BTreeMap<String, Secret>,
+    bearer: Option<&Secret>,
+    table: &str,
+) -> anyhow::Result<HeaderMap> {
+    let mut texts = Vec::new();
+    for (name, secret) in headers {
+        texts.push((name.as_str(), secret.resolve(&format!("{table}.headers.{name}"))?));
+    }
+    if let Some(bearer) = bearer {
+        texts.push(("authorization", format!("Bearer {}", bearer.resolve(&format!("{table}.bearer"))?)));
+    }
+    let header = |(name, value): (&str, String)| {
+        name.parse::<HeaderName>()
+            .ok()
+            .zip(value.parse().ok())
+            .with_context(|| format!("{table}: the header {name} cannot be sent as it is"))
+    };
+    texts.into_iter().map(header).collect()
 }

@@ -5,11 +5,13 @@ mod body;
 mod client;
 mod extract;
 mod problem;
+mod retry_after;
 mod server;
 
 pub use auth::{Actor, Tokens};
 pub use body::{read_body, read_json};
-pub use client::client;
+pub use client::{cause_of, client, read_answer, secret_headers};
 pub use extract::{Params, Segment, idempotency_key};
 pub use problem::Problem;
+pub use retry_after::retry_after;
 pub use server::serve;

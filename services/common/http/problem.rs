@@ -51,6 +51,10 @@ impl Problem {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", detail)
     }
 
+    pub fn broker_down(cause: anyhow::Error) -> Self {
+        Self::unavailable(format!("the broker is not available ({cause}); try again"))
+    }
+
     pub fn refused(result: CommandResult) -> Self {
         let code = result.code.unwrap_or(RefusalCode::Invalid);
         let status = match code {

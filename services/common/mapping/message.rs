@@ -2,9 +2,12 @@ use std::collections::BTreeMap;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use bytes::Bytes;
+use chrono::Utc;
+use uuid::Uuid;
 
 use crate::common::{
-    domain::{Digest, Time, json},
+    config::Source,
+    domain::{Digest, Time, VersionMode, json},
     wire::FieldError,
 };
 
@@ -32,6 +35,15 @@ impl Message {
         ]);
         Self { source, meta, payload, received_at, receipt }
     }
+
+    /// A message that is being handed in now.
+    pub fn handed_in(name: &str, source: &Source, mut meta: Meta, payload: Bytes) -> Self {
+        if source.versions == VersionMode::Arrival && meta.get(Meta::IDEMPOTENCY_KEY).is_none() {
+            // Equal bytes may be a change back, so the broker must not take them for a repeat.
+            meta.0.insert(Meta::NONCE.into(), Uuid::new_v4().to_string());
+        }
+        Self::new(name.to_owned(), meta.encode(), payload, Utc::now())
+    }
 }
 
 /// The HTTP headers that travel with a message, by lower-case name.
@@ -41,6 +53,10 @@ pub struct Meta(pub BTreeMap<String, String>);
 impl Meta {
     pub const IDEMPOTENCY_KEY: &str = "idempotency-key";
     pub const NONCE: &str = "draftgate-nonce";
+    /// Names the event for the rows of a file, which come with no headers.
+    pub const EVENT: &str = "draftgate-event";
+    /// `csv` for a row whose values are all text.
+    pub const FORMAT: &str = "draftgate-format";
 
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str)

@@ -1,8 +1,12 @@
 //! Turns the bytes that a source hands in into proposals. It is deterministic, so intake can
 //! check a message with the same code that the projector runs later.
 
+mod cloudevents;
+mod columns;
+mod envelope;
 mod message;
 mod native;
+mod rules;
 
 #[cfg(test)]
 mod tests;
@@ -15,7 +19,7 @@ use native::Origin;
 
 use super::{
     config::Config,
-    domain::{Proposal, json, limits},
+    domain::{Proposal, Time, json, limits},
     wire::{FieldError, NativeProposal, read_object},
 };
 
@@ -27,10 +31,20 @@ pub enum Item {
         error: FieldError,
         entity: Option<String>,
     },
-    Ignored(&'static str),
+    Ignored(String),
 }
 
 impl Item {
+    /// Applies early the one check on a version that needs no mark.
+    pub fn unless_in_future(self, now: Time) -> Self {
+        match self.proposal().map(|proposal| (proposal.version.against(None, now), &proposal.name.entity)) {
+            Some((Err(reason), entity)) => {
+                Self::Invalid { error: FieldError::new("version", reason), entity: Some(entity.clone()) }
+            }
+            _ => self,
+        }
+    }
+
     pub fn proposal(&self) -> Option<&Proposal> {
         match self {
             Self::Proposal(proposal) => Some(proposal),
@@ -48,7 +62,7 @@ impl From<FieldError> for Item {
 /// Gives at least one item, so that every message has an outcome.
 pub fn map(config: &Config, message: &Message) -> Vec<Item> {
     match try_map(config, message) {
-        Ok(items) if items.is_empty() => vec![Item::Ignored("the message holds no items")],
+        Ok(items) if items.is_empty() => vec![Item::Ignored("the message holds no items".into())],
         Ok(items) => items,
         Err(error) => vec![error.into()],
     }
@@ -60,9 +74,14 @@ fn try_map(config: &Config, message: &Message) -> Result<Vec<Item>, FieldError> 
         .get(&message.source)
         .ok_or_else(|| FieldError::whole(format!("unknown source {}", limits::quote(&message.source))))?;
     let meta = Meta::decode(message.meta.as_deref())?;
-    let payload = json::parse(&message.payload).map_err(FieldError::whole)?;
     let origin = Origin { config, source, message, event_id: meta.get(Meta::IDEMPOTENCY_KEY) };
-    let read = |place: usize, raw: &RawValue| match read_object::<NativeProposal>(raw) {
+    if !source.is_native() {
+        return rules::apply(origin, &meta);
+    }
+    let payload = json::parse(&message.payload).map_err(FieldError::whole)?;
+    let read_native =
+        if meta.get(Meta::FORMAT) == Some("csv") { columns::read } else { read_object::<NativeProposal> };
+    let read = |place: usize, raw: &RawValue| match read_native(raw) {
         Ok(native) => origin.item(native, place),
         Err(error) => error.into(),
     };

@@ -55,7 +55,7 @@ impl Origin<'_> {
         Ok(Proposal {
             source: self.message.source.clone(),
             receipt: self.message.receipt,
-            on_tie: self.source.on_tie.unwrap_or_default(),
+            on_tie: self.source.on_tie(),
             name,
             key,
             version,
@@ -139,6 +139,8 @@ fn text_of(scalar: &Option<Scalar>) -> Option<&str> {
 
 fn read_id(field: &str, text: Option<&str>) -> Result<Option<String>, FieldError> {
     let Some(text) = text else { return Ok(None) };
-    limits::check_text(text, limits::ID_BYTES).map_err(|message| FieldError::new(field, message))?;
+    limits::check_text(text, limits::ID_BYTES)
+        .and_then(|()| limits::refuse_rounded_id(text))
+        .map_err(|message| FieldError::new(field, message))?;
     Ok(Some(text.to_owned()))
 }

@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 use super::{Components, routes::summary_of};
 use crate::common::{
     domain::{CloudEvent, Draft, EventData, Verb},
-    wire::CommandResult,
+    wire::{AdminMessage, CommandResult},
 };
 
 struct Channel {
@@ -29,6 +29,13 @@ fn channel(
 pub(super) fn asyncapi() -> Value {
     let mut types = Components::new(SchemaSettings::draft07());
     let mut all = vec![
+        channel(
+            "admin",
+            "admin.{verb}",
+            "receive",
+            "What only an admin may do",
+            types.input::<AdminMessage>(),
+        ),
         channel(
             "intake",
             "intake.{source}",

@@ -46,6 +46,10 @@ impl Route {
         Self { body, problems: &[403, 404, 413, 422], ..self }
     }
 
+    fn command(self) -> Self {
+        Self { problems: &[403, 404, 409, 413, 422], takes_idempotency_key: true, is_command: true, ..self }
+    }
+
     fn open(self) -> Self {
         Self { is_open: true, problems: &[], ..self }
     }
@@ -59,7 +63,7 @@ pub(super) fn routes(types: &mut Components) -> Vec<Route> {
                 "post",
                 "/v1/intake/{source}",
                 "intake",
-                "Hand in one message",
+                "Hand in one message; a source with a provider or rules takes any body",
                 types.output::<Accepted>(),
             )
             .with_body(types.proposals())
@@ -113,6 +117,37 @@ pub(super) fn routes(types: &mut Components) -> Vec<Route> {
             types.output::<CommandResult>(),
         )
         .with_query(types.inline::<WaitQuery>()),
+        Route::new(
+            "get",
+            "/v1/outcomes",
+            "listOutcomes",
+            "List what became of items, newest first",
+            types.output::<Page<OutcomeRecord>>(),
+        )
+        .with_query(types.inline::<OutcomeQuery>()),
+        Route::new(
+            "post",
+            "/v1/replays",
+            "replay",
+            "Hand in up to 200 invalid or ignored messages again",
+            types.output::<Replayed>(),
+        )
+        .with_body(types.input::<ReplayRequest>()),
+        Route::new(
+            "get",
+            "/v1/polls",
+            "listPolls",
+            "Each poll's last good run and last error",
+            types.output::<Items<PollState>>(),
+        ),
+        Route::new(
+            "post",
+            "/v1/keys/{key}/reset",
+            "reset",
+            "Clear a key's mark",
+            types.output::<CommandResult>(),
+        )
+        .command(),
         Route::new("get", "/healthz", "health", "The process is running", types.output::<Health>()).open(),
         Route::new(
             "get",
@@ -125,19 +160,15 @@ pub(super) fn routes(types: &mut Components) -> Vec<Route> {
         Route::new("get", "/openapi.json", "openapi", "This document", json!({"type": "object"})).open(),
     ];
     routes.extend(Verb::ALL.iter().map(|&verb| {
-        Route {
-            problems: &[403, 404, 409, 413, 422],
-            takes_idempotency_key: true,
-            is_command: true,
-            ..Route::new(
-                "post",
-                &format!("/v1/drafts/{{id}}/{verb}"),
-                verb.as_str(),
-                summary_of(verb),
-                types.output::<Draft>(),
-            )
-            .with_body(types.command(verb, false))
-        }
+        Route::new(
+            "post",
+            &format!("/v1/drafts/{{id}}/{verb}"),
+            verb.as_str(),
+            summary_of(verb),
+            types.output::<Draft>(),
+        )
+        .with_body(types.command(verb, false))
+        .command()
     }));
     routes
 }

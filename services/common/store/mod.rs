@@ -10,6 +10,7 @@ pub mod keys;
 pub mod message_outbox;
 mod migrate;
 pub mod outcomes;
+mod scratch;
 pub mod seen_events;
 mod types;
 
@@ -80,20 +81,29 @@ pub async fn in_time<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 #[derive(Clone)]
 pub struct Store {
     pool: PgPool,
+    scratch_schema: Option<String>,
 }
 
 impl Store {
     /// Connects only when first used.
     pub fn new(url: &str) -> anyhow::Result<Self> {
+        Self::with_schema(url, None)
+    }
+
+    fn with_schema(url: &str, scratch_schema: Option<String>) -> anyhow::Result<Self> {
         let options: PgConnectOptions = url
             .parse()
             .context("DATABASE_URL is not a URL such as postgres://user:password@host/database")?;
+        let options = match &scratch_schema {
+            Some(schema) => options.options([("search_path", schema)]),
+            None => options,
+        };
         let pool = PgPoolOptions::new()
             .max_connections(12)
             .acquire_timeout(CONNECT_TIMEOUT)
             .after_connect(|db, _| Box::pin(async move { db.execute(SESSION_SETTINGS).await.map(drop) }))
             .connect_lazy_with(options.application_name("draftgate").disable_statement_logging());
-        Ok(Self { pool })
+        Ok(Self { pool, scratch_schema })
     }
 
     /// A connection outside the pool, whose failure says why and where.

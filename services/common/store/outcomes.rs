@@ -1,10 +1,12 @@
-use sqlx::Row;
+use std::fmt;
 
-use super::{Db, Result, column, types::named};
+use sqlx::{Row, postgres::PgRow};
+
+use super::{Db, Result, column, kept_messages, types::named};
 use crate::common::{
-    domain::{Digest, Proposal, Time, Verdict},
+    domain::{Digest, Outcome, Proposal, Time, Verdict},
     mapping::Message,
-    wire::ItemOutcome,
+    wire::{OutcomeQuery, OutcomeRecord, ReplayRequest},
 };
 
 pub struct NewOutcome<'a> {
@@ -28,15 +30,16 @@ pub async fn record(db: &mut Db, mut rows: Vec<NewOutcome<'_>>) -> Result<()> {
         }
         is_same
     });
-    sqlx::query(
-        "INSERT INTO outcomes AS first (receipt, place, source, received_at, stream_sequence, outcome,
+    let first_timers: i64 = sqlx::query_scalar(
+        "WITH written AS (INSERT INTO outcomes AS first (receipt, place, source, received_at, stream_sequence, outcome,
              reason, draft, revision, key, entity, kind, version)
          SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
          ON CONFLICT (receipt, place) DO UPDATE SET stream_sequence = excluded.stream_sequence,
              outcome = excluded.outcome, reason = excluded.reason, draft = excluded.draft,
              revision = excluded.revision, key = excluded.key, entity = excluded.entity,
              kind = excluded.kind, version = excluded.version
-         WHERE first.outcome IN ('invalid', 'ignored', 'stale') OR first.key <> excluded.key",
+         WHERE first.outcome IN ('invalid', 'ignored', 'stale') OR first.key <> excluded.key
+         RETURNING xmax = 0 AS is_new) SELECT count(*) FROM written WHERE is_new",
     )
     .bind(column(&rows, |row| row.message.receipt))
     .bind(column(&rows, |row| row.place))
@@ -51,16 +54,54 @@ pub async fn record(db: &mut Db, mut rows: Vec<NewOutcome<'_>>) -> Result<()> {
     .bind(column(&rows, |row| row.entity))
     .bind(column(&rows, |row| row.proposal.map(|proposal| proposal.name.kind.as_str())))
     .bind(column(&rows, |row| row.proposal.map(|proposal| proposal.version.text.as_str())))
-    .execute(db)
+    .fetch_one(&mut *db)
     .await?;
+    if first_timers < rows.len() as i64 {
+        forget_leftovers(db, &rows).await?;
+    }
     Ok(())
 }
 
+/// Under a fixed config, a message may have fewer items than it had, and no invalid one to be kept for.
+async fn forget_leftovers(db: &mut Db, rows: &[NewOutcome<'_>]) -> Result<()> {
+    let last_items: Vec<&NewOutcome<'_>> = rows
+        .chunk_by(|one, next| one.message.receipt == next.message.receipt)
+        .filter_map(<[_]>::last)
+        .collect();
+    let receipts = column(&last_items, |row| row.message.receipt);
+    sqlx::query(
+        "DELETE FROM outcomes USING unnest($1, $2) AS last (receipt, place)
+         WHERE outcomes.receipt = ANY($1) AND outcomes.receipt = last.receipt AND outcomes.place > last.place
+           AND outcome IN ('invalid', 'ignored', 'stale')",
+    )
+    .bind(&receipts)
+    .bind(column(&last_items, |row| row.place))
+    .execute(&mut *db)
+    .await?;
+    kept_messages::release_mended(db, &receipts).await
+}
+
 pub struct StoredOutcome {
-    pub receipt: Digest,
-    pub received_at: Time,
+    pub record: OutcomeRecord,
     pub stream_sequence: i64,
-    pub item: ItemOutcome,
+    pub needs_body: bool,
+}
+
+fn from_row(row: &PgRow) -> sqlx::Result<OutcomeRecord> {
+    Ok(OutcomeRecord {
+        receipt: row.try_get("receipt")?,
+        place: row.try_get("place")?,
+        source: row.try_get("source")?,
+        received_at: row.try_get("received_at")?,
+        outcome: named(row, "outcome")?,
+        reason: row.try_get("reason")?,
+        key: row.try_get("key")?,
+        entity: row.try_get("entity")?,
+        kind: row.try_get("kind")?,
+        version: row.try_get("version")?,
+        draft: row.try_get("draft")?,
+        revision: row.try_get("revision")?,
+    })
 }
 
 /// By receipt and place. `sources`, if given, hides all other sources' receipts.
@@ -79,19 +120,79 @@ pub async fn of_receipts(
     .bind(sources)
     .fetch_all(db)
     .await?;
-    let read = |row: &sqlx::postgres::PgRow| {
+    let read = |row: &PgRow| {
         Ok(StoredOutcome {
-            receipt: row.try_get("receipt")?,
-            received_at: row.try_get("received_at")?,
+            record: from_row(row)?,
             stream_sequence: row.try_get("stream_sequence")?,
-            item: ItemOutcome {
-                outcome: named(row, "outcome")?,
-                reason: row.try_get("reason")?,
-                draft: row.try_get("draft")?,
-                revision: row.try_get("revision")?,
-                needs_body: row.try_get("needs_body")?,
-            },
+            needs_body: row.try_get("needs_body")?,
         })
     };
     rows.iter().map(read).collect()
+}
+
+/// A place in the order of time, receipt and item.
+#[derive(Clone, Copy)]
+pub struct Cursor(pub Time, pub Digest, pub i32);
+
+impl fmt::Display for Cursor {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}.{}.{}", self.0.timestamp_micros(), self.1, self.2)
+    }
+}
+
+impl Cursor {
+    pub fn read(text: &str) -> Option<Self> {
+        let mut parts = text.split('.');
+        let time = Time::from_timestamp_micros(parts.next()?.parse::<i64>().ok()?.max(0))?;
+        Some(Self(time, parts.next()?.parse().ok()?, parts.next()?.parse().ok()?))
+    }
+}
+
+/// Newest first.
+pub async fn list(
+    db: &mut Db,
+    query: &OutcomeQuery,
+    sources: Option<&[String]>,
+    before: Option<Cursor>,
+    limit: i64,
+) -> Result<Vec<OutcomeRecord>> {
+    let rows = sqlx::query(
+        "SELECT * FROM outcomes
+         WHERE ($1 IS NULL OR source = $1) AND ($2 IS NULL OR entity = $2) AND ($3 IS NULL OR outcome = $3)
+           AND ($4 IS NULL OR source = ANY($4)) AND ($5 IS NULL OR (received_at, receipt, place) < ($5, $6, $7))
+         ORDER BY received_at DESC, receipt DESC, place DESC LIMIT $8",
+    )
+    .bind(&query.source)
+    .bind(&query.entity)
+    .bind(query.outcome.map(Outcome::as_str))
+    .bind(sources)
+    .bind(before.map(|cursor| cursor.0))
+    .bind(before.map(|cursor| cursor.1))
+    .bind(before.map(|cursor| cursor.2))
+    .bind(limit)
+    .fetch_all(db)
+    .await?;
+    Ok(rows.iter().map(from_row).collect::<sqlx::Result<_>>()?)
+}
+
+/// The time, receipt and stream sequence of each message to replay, oldest first.
+pub async fn to_replay(
+    db: &mut Db,
+    request: &ReplayRequest,
+    after: Option<Cursor>,
+    limit: i64,
+) -> Result<Vec<(Time, Digest, i64)>> {
+    let messages = sqlx::query_as(
+        "SELECT received_at, receipt, max(stream_sequence) FROM outcomes
+         WHERE outcome = ANY($1) AND ($2 IS NULL OR source = $2) AND ($3 IS NULL OR receipt = $3)
+           AND ($4 IS NULL OR (received_at, receipt) > ($4, $5))
+         GROUP BY received_at, receipt ORDER BY received_at, receipt LIMIT $6",
+    )
+    .bind(request.outcome.map_or(vec!["invalid", "ignored"], |outcome| vec![outcome.as_str()]))
+    .bind(&request.source)
+    .bind(request.receipt)
+    .bind(after.map(|cursor| cursor.0))
+    .bind(after.map(|cursor| cursor.1))
+    .bind(limit);
+    Ok(messages.fetch_all(db).await?)
 }

@@ -1,11 +1,15 @@
 //! The JSON that crosses HTTP and NATS. `proto-schemas/` is generated from these types.
 
+mod admin;
 mod answers;
 mod command;
 mod proposal;
 mod read;
+mod sources;
 
+pub use admin::{AdminAction, AdminMessage, AdminVerb};
 pub use answers::*;
 pub use command::{CommandMessage, CommandResult, fields_of};
-pub use proposal::{NativeProposal, Scalar};
+pub use proposal::{NativeProposal, Scalar, WithdrawFlag};
 pub use read::{FieldError, read_object};
+pub use sources::*;

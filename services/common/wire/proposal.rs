@@ -4,6 +4,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, de};
 use serde_json::value::RawValue;
 
+use super::FieldError;
 use crate::common::domain::{Context, Withdraw, json::Node};
 
 /// For this key, at this version, draft this, or withdraw.
@@ -61,13 +62,27 @@ impl JsonSchema for Scalar {
 #[derive(Debug, Clone, Copy)]
 pub struct WithdrawFlag(pub Withdraw);
 
+impl WithdrawFlag {
+    const EXPECTED: &str = "must be true, false or \"final\"";
+
+    /// From a template or a spreadsheet's cell.
+    pub fn from_text(text: &str) -> Result<Self, FieldError> {
+        match text.trim().to_lowercase().as_str() {
+            "" | "false" | "no" | "0" => Ok(Self(Withdraw::No)),
+            "true" | "yes" | "1" => Ok(Self(Withdraw::Yes)),
+            "final" => Ok(Self(Withdraw::Final)),
+            _ => Err(FieldError::new("withdraw", Self::EXPECTED)),
+        }
+    }
+}
+
 impl<'de> Deserialize<'de> for WithdrawFlag {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match serde_json::Value::deserialize(deserializer)? {
             serde_json::Value::Bool(false) => Ok(Self(Withdraw::No)),
             serde_json::Value::Bool(true) => Ok(Self(Withdraw::Yes)),
             value if value == "final" => Ok(Self(Withdraw::Final)),
-            _ => Err(de::Error::custom("must be true, false or \"final\"")),
+            _ => Err(de::Error::custom(Self::EXPECTED)),
         }
     }
 }

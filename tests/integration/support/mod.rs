@@ -5,6 +5,7 @@ mod http;
 mod process;
 #[path = "../../../services/cli/dev/servers.rs"]
 pub mod servers;
+mod stand_in;
 mod system;
 
 use std::time::{Duration, Instant};
@@ -12,6 +13,7 @@ use std::time::{Duration, Instant};
 pub use http::Answer;
 pub use process::{Output, Process, draftgate};
 pub use serde_json::{Value, json};
+pub use stand_in::{Reply, StandIn};
 pub use system::{System, free_port};
 
 /// Generous, since a loaded machine is no failure. Only a failing test waits this long.

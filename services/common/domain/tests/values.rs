@@ -60,3 +60,25 @@ fn the_largest_accepted_draft_serializes_within_the_limit() {
     world.command(Action::Reject { reason: Some("r".repeat(limits::REASON_BYTES)) }).unwrap();
     assert!(json::to_string(world.draft()).len() <= limits::DRAFT_BYTES);
 }
+
+#[test]
+fn unambiguous_dates_are_read_as_utc() {
+    for (text, expected) in [
+        ("2026-03-01", "2026-03-01T00:00:00Z"),
+        ("2026-03-01 11:00", "2026-03-01T11:00:00Z"),
+        ("2026/3/1 9:05:07.25", "2026-03-01T09:05:07.25Z"),
+        ("2026-03-01T11:00:00", "2026-03-01T11:00:00Z"),
+        ("2026-03-01 11:00:00 +0100", "2026-03-01T10:00:00Z"),
+        ("2026-03-01 11:00:00+01", "2026-03-01T10:00:00Z"),
+        ("1 Mar 2026", "2026-03-01T00:00:00Z"),
+        ("February 3, 2026 2:30 PM", "2026-02-03T14:30:00Z"),
+        ("25.02.2026", "2026-02-25T00:00:00Z"),
+        ("2/25/2026 14:00", "2026-02-25T14:00:00Z"),
+    ] {
+        assert_eq!(against((text, Exact), (expected, Exact)), Ok(Equal), "{text}");
+    }
+    for text in ["03/04/2026", "3.4.2026 14:00", "25/02/26"] {
+        assert!(Version::parse(text, Exact, 0).unwrap_err().contains("ambiguous"), "{text}");
+    }
+    assert!(Version::parse("2026-03-01 11:00 EST", Exact, 0).is_err());
+}

@@ -1,10 +1,16 @@
+//! Messages read through the API instead of a consumer.
+//!
 //! The server stores headers and subjects that the client cannot parse, and the client then drops
 //! its connection at every redelivery. After a reconnect, such messages are fetched through the
 //! API instead, so that they get an outcome and stop holding up the rest.
 
 use async_nats::HeaderName;
 
-use super::{Broker, Delivery, Stream, api::StoredMessage};
+use super::{
+    Broker, Delivery, FIRST_RECEIVED_HEADER, META_HEADER, Stream, api::StoredMessage,
+    consumer::first_received,
+};
+use crate::common::mapping::Message;
 
 /// A blocking message is soon the oldest unacknowledged one, so a short look is enough.
 const MESSAGES_EXAMINED: usize = 1000;
@@ -21,19 +27,32 @@ impl Broker {
             else {
                 continue;
             };
-            found.push(Delivery {
-                // The server finds the pending message by its stream sequence.
-                ack_subject: format!("$JS.ACK.{}.1.{sequence}.{sequence}.0.0", self.consumer_path(stream))
-                    .into(),
-                subject: message.subject.into(),
-                payload: message.data.into(),
-                meta: None,
-                stored_at: message.time,
-                is_garbled: true,
-                sequence,
-            });
+            found.push(self.as_delivery(stream, message));
         }
         Ok(found)
+    }
+
+    /// A message of INTAKE, if the stream still holds it.
+    pub async fn stored_intake(&self, sequence: u64) -> anyhow::Result<Option<Message>> {
+        let stored = self.stored_message(Stream::Intake, sequence).await?;
+        Ok(stored.map(|stored| self.as_delivery(Stream::Intake, stored).message()))
+    }
+
+    fn as_delivery(&self, stream: Stream, message: StoredMessage) -> Delivery {
+        let headers = String::from_utf8_lossy(&message.headers);
+        let header = |name: &str| {
+            headers.lines().find_map(|line| Some(line.strip_prefix(name)?.strip_prefix(':')?.trim()))
+        };
+        Delivery {
+            // The server finds the pending message by its stream sequence.
+            ack_subject: format!("$JS.ACK.{}.1.{1}.{1}.0.0", self.consumer_path(stream), message.seq).into(),
+            is_garbled: !is_readable(&message),
+            meta: header(META_HEADER).map(str::to_owned),
+            received_at: first_received(header(FIRST_RECEIVED_HEADER), message.time),
+            sequence: message.seq,
+            subject: message.subject.into(),
+            payload: message.data.into(),
+        }
     }
 }
 

@@ -1,0 +1,101 @@
+use std::path::PathBuf;
+
+use anyhow::ensure;
+use clap::Args;
+use serde::Serialize;
+
+use super::{
+    origin::Origin,
+    output::{count, print, print_json},
+    rows,
+    settings::ConfigFile,
+    show::{describe_content, labelled},
+};
+use crate::common::{
+    domain::{Content, Digest, KeyName, Proposal, Withdraw},
+    mapping::Item,
+    visible::reveal_line,
+};
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    origin: Origin,
+    /// JSON, JSON Lines or CSV; `-` is standard input
+    #[arg(default_value = "-")]
+    file: PathBuf,
+    #[command(flatten)]
+    config: ConfigFile,
+    /// Print one JSON object for each item
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Preview<'a> {
+    line: u64,
+    /// `proposal`, `withdrawal`, `invalid` or `ignored`.
+    result: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
+    #[serde(flatten)]
+    mapped: Option<Mapped<'a>>,
+}
+
+#[derive(Serialize)]
+struct Mapped<'a> {
+    key: Digest,
+    #[serde(flatten)]
+    name: &'a KeyName,
+    version: &'a str,
+    #[serde(flatten)]
+    content: &'a Content,
+}
+
+pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
+    let config = arguments.origin.config(&arguments.config)?;
+    let mut rows = rows::open(&arguments.file)?;
+    let mut invalid = 0;
+    while let Some(row) = rows.recv().await.transpose()? {
+        for item in arguments.origin.map(&config, &row).1 {
+            let preview = preview(row.line, &item);
+            invalid += u64::from(matches!(item, Item::Invalid { .. }));
+            if arguments.json { print_json(&preview) } else { print(describe(&preview)) }
+        }
+    }
+    ensure!(invalid == 0, "{}", count(invalid, "invalid item"));
+    Ok(())
+}
+
+fn preview(line: u64, item: &Item) -> Preview<'_> {
+    let (result, reason) = match item {
+        Item::Proposal(proposal) if proposal.withdraw == Withdraw::No => ("proposal", None),
+        Item::Proposal(_) => ("withdrawal", None),
+        Item::Invalid { error, .. } => ("invalid", Some(error.to_string())),
+        Item::Ignored(reason) => ("ignored", Some(reason.clone())),
+    };
+    let mapped = item.proposal().map(|Proposal { key, name, version, content, .. }| Mapped {
+        key: *key,
+        name,
+        version: &version.text,
+        content,
+    });
+    Preview { line, result, reason, mapped }
+}
+
+fn describe(preview: &Preview<'_>) -> String {
+    let heading = format!("line {}: {}", preview.line, preview.result);
+    let Some(Mapped { key, name, version, content }) = preview.mapped else {
+        return format!("{heading}: {}\n", reveal_line(preview.reason.as_deref().unwrap_or_default()));
+    };
+    let facts = labelled([
+        ("Key", Some(key.to_string())),
+        ("Kind", Some(name.kind.clone())),
+        ("Scope", Some(name.scope.clone()).filter(|scope| !scope.is_empty())),
+        ("Entity", Some(name.entity.clone())),
+        ("Version", Some(version.to_owned())),
+    ]);
+    let content =
+        if preview.result == "proposal" { format!("{}\n", describe_content(content)) } else { String::new() };
+    format!("{heading}\n{facts}\n{content}")
+}

@@ -1,0 +1,72 @@
+//! Finds a CSV file's delimiter and header from its first rows.
+
+use std::io::Read;
+
+use csv::ByteRecord;
+
+use super::lines::Lines;
+
+const DELIMITERS: [u8; 4] = *b"|\t;,";
+const ROWS_EXAMINED: usize = 50;
+
+pub(super) struct Layout {
+    pub delimiter: u8,
+    /// Counts records, which blank lines are not.
+    pub header_index: usize,
+}
+
+pub(super) fn reader<R: Read>(input: R, delimiter: u8) -> csv::Reader<R> {
+    csv::ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(input)
+}
+
+/// `None` for a file with nothing in it.
+pub(super) fn find(sample: &[u8]) -> Option<Layout> {
+    let candidates = DELIMITERS.into_iter().filter_map(|delimiter| {
+        let records: Vec<ByteRecord> = reader(Lines::new(sample, delimiter), delimiter)
+            .byte_records()
+            .take(ROWS_EXAMINED)
+            .flatten()
+            .collect();
+        let header_index = header_index(&records)?;
+        let header = &records[header_index];
+        let fitting = records[header_index..]
+            .iter()
+            .filter(|record| record.len() == header.len() && !is_blank(record))
+            .count();
+        // The right delimiter splits the header, and splits the most rows in the same way.
+        let score = (filled(header) > 1 && is_all_names(header), fitting * filled(header));
+        Some((score, Layout { delimiter, header_index }))
+    });
+    candidates.max_by_key(|(score, _)| *score).map(|(_, layout)| layout)
+}
+
+/// The first row that is about as full as the rows of the table. A title fills a cell or two.
+fn header_index(records: &[ByteRecord]) -> Option<usize> {
+    let mut counts: Vec<usize> = records.iter().map(filled).filter(|count| *count > 0).collect();
+    counts.sort_unstable();
+    let (usual, most) = (*counts.get(counts.len() / 2)?, counts[counts.len() * 9 / 10]);
+    let is_full = |record: &ByteRecord| {
+        // An index column has no name.
+        let unnamed = usize::from(record[0].trim_ascii().is_empty());
+        !is_blank(record) && filled(record) + unnamed >= usual && filled(record) * 2 > most
+    };
+    records.iter().position(is_full)
+}
+
+fn filled(record: &ByteRecord) -> usize {
+    record.iter().filter(|cell| !cell.trim_ascii().is_empty()).count()
+}
+
+pub(super) fn is_blank(record: &ByteRecord) -> bool {
+    filled(record) == 0
+}
+
+/// Values mostly have a number, a date or an address among them, and names do not.
+fn is_all_names(record: &ByteRecord) -> bool {
+    let is_name = |cell: &[u8]| {
+        cell.is_empty()
+            || (cell.iter().any(|byte| byte.is_ascii_alphabetic() || !byte.is_ascii())
+                && !cell.contains(&b'@'))
+    };
+    record.iter().map(<[u8]>::trim_ascii).all(is_name)
+}

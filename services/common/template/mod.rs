@@ -1,0 +1,167 @@
+//! minijinja templates and expressions over JSON. They are compiled when the config loads, have
+//! bounded fuel, and treat a missing field as an error that names it.
+
+mod engine;
+mod structured;
+mod view;
+
+#[cfg(test)]
+mod tests;
+
+use std::{collections::HashSet, fmt, sync::Arc};
+
+use minijinja::{Environment, ErrorKind, value::ValueKind};
+use serde::{Deserialize, Deserializer, de};
+
+pub use structured::JsonTemplate;
+pub use view::{Json, Variables, column_name};
+use view::{Lens, Purpose};
+
+const NAME: &str = "template";
+
+#[derive(Debug, PartialEq)]
+pub enum RenderError {
+    /// Says which field.
+    Missing(String),
+    Other(String),
+}
+
+impl fmt::Display for RenderError {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self::Missing(message) | Self::Other(message)) = self;
+        formatter.write_str(message)
+    }
+}
+
+impl From<minijinja::Error> for RenderError {
+    fn from(error: minijinja::Error) -> Self {
+        let message = error.detail().map_or_else(|| error.kind().to_string(), str::to_owned);
+        match error.kind() {
+            ErrorKind::UndefinedError => Self::Missing(message.replace("is undefined", "is missing")),
+            ErrorKind::OutOfFuel => Self::Other("the template does more work than its limit allows".into()),
+            _ => Self::Other(message),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Template(Arc<Environment<'static>>);
+
+impl Template {
+    pub fn compile(source: &str) -> Result<Self, String> {
+        engine::refuse_comparison_with_none(source)?;
+        let mut environment = engine::ENGINE.clone();
+        environment.add_template_owned(NAME, source.to_owned()).map_err(syntax_error)?;
+        Ok(Self(Arc::new(environment)))
+    }
+
+    /// A null is printed as nothing.
+    pub fn text(&self, variables: &Variables) -> Result<String, RenderError> {
+        self.render(variables, Purpose::Text)
+    }
+
+    /// For ids and versions: null and empty fields count as missing, and decimals stay digits.
+    pub fn id(&self, variables: &Variables) -> Result<String, RenderError> {
+        let text = self.render(variables, Purpose::Id).map_err(|error| match error {
+            RenderError::Missing(message) => RenderError::Missing(format!("{message}, null or empty")),
+            other => other,
+        })?;
+        match text.trim() {
+            "" => Err(RenderError::Other("the template gave no text".into())),
+            text => Ok(text.to_owned()),
+        }
+    }
+
+    fn render(&self, variables: &Variables, purpose: Purpose) -> Result<String, RenderError> {
+        Ok(self.0.get_template(NAME)?.render(variables.seen_through(&Lens::new(purpose)))?)
+    }
+
+    /// The dotted paths that it reads. A subscript ends a path.
+    pub fn paths(&self) -> HashSet<String> {
+        self.0.get_template(NAME).map(|template| template.undeclared_variables(true)).unwrap_or_default()
+    }
+}
+
+impl<'de> Deserialize<'de> for Template {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let source = match toml::Value::deserialize(deserializer)? {
+            toml::Value::String(source) => source,
+            toml::Value::Integer(number) => number.to_string(),
+            toml::Value::Boolean(flag) => flag.to_string(),
+            _ => return Err(de::Error::custom("expected a template in quotes")),
+        };
+        Self::compile(&source).map_err(de::Error::custom)
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Expression {
+    compiled: Arc<minijinja::Expression<'static, 'static>>,
+    source: String,
+}
+
+impl TryFrom<String> for Expression {
+    type Error = String;
+
+    fn try_from(source: String) -> Result<Self, String> {
+        if source.trim_start().starts_with("{{") {
+            return Err("this is an expression, so write it without {{ and }}".into());
+        }
+        let compiled = engine::ENGINE.compile_expression_owned(source.clone()).map_err(syntax_error)?;
+        Ok(Self { compiled: Arc::new(compiled), source })
+    }
+}
+
+impl Expression {
+    fn evaluate(&self, variables: &Variables, lens: &Arc<Lens>) -> Result<minijinja::Value, RenderError> {
+        let value = self.compiled.eval(variables.seen_through(lens))?;
+        if value.is_undefined() {
+            return Err(RenderError::Missing(format!("`{}` is missing", self.source.trim())));
+        }
+        Ok(value)
+    }
+
+    pub fn holds(&self, variables: &Variables) -> Result<bool, RenderError> {
+        Ok(self.evaluate(variables, &Lens::new(Purpose::Value))?.is_true())
+    }
+
+    /// The value as JSON text.
+    pub fn json(&self, variables: &Variables) -> Result<String, RenderError> {
+        let lens = Lens::new(Purpose::Value);
+        Ok(lens.to_json(&self.evaluate(variables, &lens)?)?)
+    }
+
+    /// The elements of a list. Null has none, and an object is its own one element.
+    pub fn items(&self, variables: &Variables) -> Result<Vec<Arc<Json>>, RenderError> {
+        let lens = Lens::new(Purpose::Value);
+        let value = self.evaluate(variables, &lens)?;
+        match value.kind() {
+            ValueKind::None => Ok(Vec::new()),
+            ValueKind::Map => Ok(vec![lens.to_document(&value)?]),
+            ValueKind::Seq | ValueKind::Iterable => match view::elements_of(&value) {
+                Some(elements) => Ok(elements),
+                None => value.try_iter()?.map(|element| Ok(lens.to_document(&element)?)).collect(),
+            },
+            other => Err(RenderError::Other(format!("`{}` is a {other}, not a list", self.source))),
+        }
+    }
+
+    pub fn paths(&self) -> HashSet<String> {
+        self.compiled.undeclared_variables(true)
+    }
+}
+
+/// Catches a misspelled variable when the config loads, instead of at the first message.
+pub fn check_variables(paths: HashSet<String>, known: &[&str]) -> Result<(), String> {
+    let is_known =
+        |name: &str| known.contains(&name) || engine::ENGINE.globals().any(|(global, _)| global == name);
+    match paths.iter().filter_map(|path| path.split('.').next()).find(|name| !is_known(name)) {
+        Some(name) => Err(format!("`{name}` is not a variable here; there are: {}", known.join(", "))),
+        None => Ok(()),
+    }
+}
+
+fn syntax_error(error: minijinja::Error) -> String {
+    format!("bad template: {}", RenderError::from(error))
+}

@@ -1,0 +1,63 @@
+//! Picks the HTTP headers that travel with a message. Each joins its hash, so a header that differs
+//! between retries, such as a signature or a timestamp, is left out.
+
+use axum::http::HeaderMap;
+
+use crate::common::{
+    config::{Provider, Source},
+    http::idempotency_key,
+    mapping::Meta,
+    wire::FieldError,
+};
+
+/// Still within the room left in the broker's limit once it is escaped and encoded.
+const META_BYTES: usize = 8 * 1024;
+
+pub(super) fn of_webhook(source: &Source, headers: &HeaderMap) -> Result<Meta, FieldError> {
+    let media_type = headers.get("content-type").map_or(&[][..], |value| value.as_bytes());
+    let is_binary_cloudevent = source.provider == Some(Provider::Cloudevents)
+        && headers.keys().any(|name| name.as_str().starts_with("ce-"))
+        && !media_type.to_ascii_lowercase().starts_with(b"application/cloudevents");
+    let mut meta = collect(headers, |name| {
+        source.keeps_header(name)
+            || (is_binary_cloudevent && (name.starts_with("ce-") || name == "content-type"))
+    })?;
+    meta.0.extend(idempotency_key(headers)?.map(|key| (Meta::IDEMPOTENCY_KEY.to_owned(), key.to_owned())));
+    Ok(meta)
+}
+
+/// The rows share the headers, so an event id among them would make all but one a duplicate.
+pub(super) fn of_rows(source: &Source, headers: &HeaderMap) -> Result<Meta, FieldError> {
+    let is_event_id =
+        |name: &str| source.scheme().id_header.as_ref().is_some_and(|id| id.eq_ignore_ascii_case(name));
+    collect(headers, |name| {
+        [Meta::EVENT, Meta::FORMAT].contains(&name) || (source.keeps_header(name) && !is_event_id(name))
+    })
+}
+
+fn collect(headers: &HeaderMap, is_kept: impl Fn(&str) -> bool) -> Result<Meta, FieldError> {
+    let kept = headers.iter().filter(|(name, _)| is_kept(name.as_str()));
+    let meta = Meta(
+        kept.map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned()))
+            .collect(),
+    );
+    if meta.0.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>() > META_BYTES {
+        return Err(FieldError::whole(format!(
+            "the headers that are kept with a message are over the limit of {META_BYTES} bytes"
+        )));
+    }
+    Ok(meta)
+}
+
+/// Svix sends the Standard Webhooks headers under its own name.
+pub(super) fn rename_svix_headers(headers: &mut HeaderMap) {
+    for (svix, standard) in [
+        ("svix-id", "webhook-id"),
+        ("svix-timestamp", "webhook-timestamp"),
+        ("svix-signature", "webhook-signature"),
+    ] {
+        if let Some(value) = headers.remove(svix) {
+            headers.entry(standard).or_insert(value);
+        }
+    }
+}

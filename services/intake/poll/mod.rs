@@ -1,0 +1,175 @@
+//! Polls one source's API on its schedule, and hands in each item as a message of its own.
+//!
+//! A run holds a lease in the broker and renews it before each page is handed in, so replicas take
+//! turns and one that froze hands in nothing stale. A run that dies is repeated by the next.
+
+mod pages;
+
+use std::{collections::HashSet, sync::Arc, time::Duration};
+
+use anyhow::Context as _;
+use bytes::Bytes;
+use chrono::{TimeDelta, Utc};
+use pages::{Api, Failure};
+use tracing::warn;
+
+use crate::common::{
+    backoff::Backoff,
+    broker::{Broker, Outgoing},
+    config::{Config, Poll, Source},
+    domain::{Digest, Time, VersionMode, limits},
+    mapping::{Message, Meta},
+    service::{Environment, Shutdown},
+    wire::{GoodRun, PollError, PollState},
+};
+
+/// Above the time that one page may take.
+const LEASE: TimeDelta = TimeDelta::seconds(45);
+/// A `Retry-After` up to this long is waited out within the run.
+const SHORT_WAIT: Duration = Duration::from_secs(10);
+const TRIES_PER_PAGE: u32 = 3;
+const LONGEST_SLEEP: Duration = Duration::from_secs(60);
+
+pub(super) struct Poller {
+    name: String,
+    config: Arc<Config>,
+    broker: Broker,
+    shutdown: Shutdown,
+    api: Api,
+    watching_since: Time,
+    state: PollState,
+    sequence: u64,
+    /// The items of the last run, if this replica made it and it was good.
+    last_items: HashSet<Digest>,
+}
+
+impl Poller {
+    pub fn new(environment: &Environment, name: &str, poll: &Poll) -> anyhow::Result<Self> {
+        Ok(Self {
+            name: name.to_owned(),
+            config: environment.config.clone(),
+            broker: environment.broker.clone(),
+            shutdown: environment.shutdown.clone(),
+            api: Api::new(name, poll)?,
+            watching_since: Utc::now(),
+            state: PollState::default(),
+            sequence: 0,
+            last_items: HashSet::new(),
+        })
+    }
+
+    pub async fn run(mut self) {
+        let config = self.config.clone();
+        let source = &config.sources[&self.name];
+        let Some(poll) = &source.poll else { return };
+        let mut backoff = Backoff::new("schedule a poll");
+        loop {
+            let pause = match self.run_if_due(source, poll).await {
+                Ok(pause) => {
+                    backoff.succeeded();
+                    pause
+                }
+                Err(error) => backoff.failed(error),
+            };
+            if !self.shutdown.sleep(pause).await {
+                return;
+            }
+        }
+    }
+
+    /// Returns how long to sleep.
+    async fn run_if_due(&mut self, source: &Source, poll: &Poll) -> anyhow::Result<Duration> {
+        let (state, sequence) = self.broker.poll_state(&self.name).await?;
+        if sequence != self.sequence {
+            self.last_items.clear();
+        }
+        (self.state, self.sequence) = (state, sequence);
+        let Some(scheduled) = poll.next_run(self.state.last_started_at, self.watching_since) else {
+            return Ok(LONGEST_SLEEP);
+        };
+        if let Ok(wait) = (scheduled - Utc::now()).to_std() {
+            return Ok(wait.min(LONGEST_SLEEP));
+        }
+        if let Some(Ok(wait)) = self.state.blocked_until.map(|until| (until - Utc::now()).to_std()) {
+            // Another replica's run usually ends long before its lease.
+            return Ok(wait.min(Duration::from_secs(1)));
+        }
+        let earlier_start = self.state.last_started_at.replace(Utc::now());
+        if !self.save(Some(Utc::now() + LEASE)).await? {
+            return Ok(Duration::ZERO);
+        }
+        let mut blocked_until = None;
+        match self.shutdown.clone().unless_begun(self.read_pages(source, poll)).await {
+            Some(Ok(run)) => self.state.last_good_run = Some(run),
+            Some(Err(Failure { message, retry_after })) => {
+                warn!("the poll of {} failed: {message}", self.name);
+                blocked_until = retry_after.map(|wait| Utc::now() + wait);
+                self.state.last_error =
+                    Some(PollError { at: Utc::now(), message: limits::clip(&message, limits::REASON_BYTES) });
+            }
+            // Cut short by shutdown, so it is still due.
+            None => self.state.last_started_at = earlier_start,
+        }
+        self.save(blocked_until).await?;
+        Ok(Duration::ZERO)
+    }
+
+    /// False if another replica has taken over.
+    async fn save(&mut self, blocked_until: Option<Time>) -> anyhow::Result<bool> {
+        self.state.blocked_until = blocked_until;
+        let sequence = self.broker.replace_poll_state(&self.state, self.sequence).await?;
+        self.sequence = sequence.unwrap_or(self.sequence);
+        Ok(sequence.is_some())
+    }
+
+    async fn renew(&mut self) -> anyhow::Result<()> {
+        self.save(Some(Utc::now() + LEASE)).await?.then_some(()).context("another replica took over the run")
+    }
+
+    async fn read_pages(&mut self, source: &Source, poll: &Poll) -> Result<GoodRun, Failure> {
+        let earlier = std::mem::take(&mut self.last_items);
+        let (mut seen, mut items, mut url) = (HashSet::new(), 0, poll.url.0.clone());
+        for pages in 1..=poll.max_pages {
+            let page = self.fetch_patiently(poll, &url).await?;
+            self.renew().await?;
+            items += page.items.len();
+            let mut messages = Vec::new();
+            for item in &page.items {
+                let payload = Bytes::copy_from_slice(item.raw().get().as_bytes());
+                // By arrival nothing later can tell a repeat, so it is dropped here.
+                let hash =
+                    (source.versions == VersionMode::Arrival).then(|| Digest::of_concatenation(&[&payload]));
+                seen.extend(hash);
+                if !hash.is_some_and(|hash| earlier.contains(&hash)) {
+                    messages.push(Outgoing::intake_once(
+                        &self.broker.names,
+                        &Message::handed_in(&self.name, source, Meta::default(), payload),
+                    ));
+                }
+            }
+            let stored: Result<Vec<_>, _> = self.broker.publish_all(&messages).await.into_iter().collect();
+            stored.context("cannot store an item")?;
+            match page.next? {
+                Some(next) => url = next,
+                None => {
+                    self.last_items = seen;
+                    return Ok(GoodRun { at: Utc::now(), pages, items });
+                }
+            }
+        }
+        Err(format!("stopped at max_pages = {}, with more to read", poll.max_pages).into())
+    }
+
+    async fn fetch_patiently(&mut self, poll: &Poll, url: &url::Url) -> Result<pages::Page, Failure> {
+        for _ in 1..TRIES_PER_PAGE {
+            match self.api.fetch(poll, url).await {
+                Err(Failure { retry_after: Some(wait), .. }) if wait <= SHORT_WAIT => {
+                    self.renew().await?;
+                    tokio::time::sleep(wait).await;
+                }
+                result => return result,
+            }
+        }
+        self.api.fetch(poll, url).await
+    }
+}

@@ -1,0 +1,101 @@
+//! Answers "why was there no draft?", and hands messages in again once the cause is fixed.
+
+use axum::{Json, body::Body};
+
+use super::{Review, State, drafts::page_limit};
+use crate::common::{
+    broker::Outgoing,
+    config::Role,
+    domain::{Digest, limits},
+    http::{Actor, Params, Problem, read_json},
+    mapping::Message,
+    store::{
+        kept_messages,
+        outcomes::{self, Cursor},
+    },
+    wire::{
+        FieldError, Items, OutcomeQuery, OutcomeRecord, Page, PollState, ReplayRequest, Replayed, Ticket,
+    },
+};
+
+const REPLAYS_PER_REQUEST: i64 = 200;
+
+/// The sources whose outcomes the actor may read, where that is not all.
+pub(super) fn readable_sources(actor: &Actor) -> Result<Option<&[String]>, Problem> {
+    match actor {
+        Actor::Sources(names) => Ok(Some(names)),
+        Actor::User { .. } => actor.require(Role::Admin).map(|_| None),
+    }
+}
+
+fn read_cursor(text: Option<&str>) -> Result<Option<Cursor>, FieldError> {
+    text.map(|text| Cursor::read(text).ok_or_else(|| FieldError::new("cursor", "is not one that we gave")))
+        .transpose()
+}
+
+pub(super) async fn list(
+    review: State,
+    actor: Actor,
+    Params(query): Params<OutcomeQuery>,
+) -> Result<Json<Page<OutcomeRecord>>, Problem> {
+    let sources = readable_sources(&actor)?;
+    let (limit, before) = (page_limit(query.limit)?, read_cursor(query.cursor.as_deref())?);
+    let found = outcomes::list(&mut *review.store.db().await?, &query, sources, before, limit + 1).await?;
+    Ok(Json(Page::cut(found, limit, |last| Cursor(last.received_at, last.receipt, last.place).to_string())))
+}
+
+pub(super) async fn replay(review: State, actor: Actor, body: Body) -> Result<Json<Replayed>, Problem> {
+    actor.require(Role::Admin)?;
+    Ok(Json(review.replay(&read_json(body).await?).await?))
+}
+
+pub(super) async fn polls(review: State, actor: Actor) -> Result<Json<Items<PollState>>, Problem> {
+    let readable = readable_sources(&actor)?;
+    let mut items = Vec::new();
+    for (name, source) in &review.config.sources {
+        if source.poll.is_some() && readable.is_none_or(|names| names.contains(name)) {
+            items.push(review.broker.poll_state(name).await.map_err(Problem::broker_down)?.0);
+        }
+    }
+    Ok(Json(Items { items }))
+}
+
+impl Review {
+    pub(super) async fn replay(&self, request: &ReplayRequest) -> Result<Replayed, Problem> {
+        if request.outcome.is_some_and(|outcome| !outcome.is_provisional()) {
+            return Err(FieldError::new("outcome", "must be invalid, ignored or stale").into());
+        }
+        limits::refuse_nul(request.source.as_deref().unwrap_or_default())
+            .map_err(|message| FieldError::new("source", message))?;
+        let after = read_cursor(request.cursor.as_deref())?;
+        let found =
+            outcomes::to_replay(&mut *self.store.db().await?, request, after, REPLAYS_PER_REQUEST + 1)
+                .await?;
+        let page = Page::cut(found, REPLAYS_PER_REQUEST, |(time, receipt, _)| {
+            Cursor(*time, *receipt, 0).to_string()
+        });
+        let mut replayed = Replayed { next_cursor: page.next_cursor, ..Replayed::default() };
+        for (_, receipt, stream_sequence) in page.items {
+            match self.find_message(receipt, stream_sequence).await? {
+                // No config can mend the name of a source that is not a subject token.
+                Some(message) if limits::is_token(&message.source, limits::NAME_BYTES) => {
+                    let stored = self.broker.publish(&Outgoing::replay(&self.broker.names, &message)).await?;
+                    replayed
+                        .tickets
+                        .push(Ticket { receipt: message.receipt, sequence: stored.sequence as i64 });
+                }
+                _ => replayed.gone.push(receipt),
+            }
+        }
+        Ok(replayed)
+    }
+
+    async fn find_message(&self, receipt: Digest, stream_sequence: i64) -> Result<Option<Message>, Problem> {
+        if let Some(kept) = kept_messages::get(&mut *self.store.db().await?, receipt).await? {
+            return Ok(Some(kept));
+        }
+        let stored = self.broker.stored_intake(stream_sequence as u64).await.map_err(Problem::broker_down)?;
+        // A recreated stream holds another message at that sequence.
+        Ok(stored.filter(|message| message.receipt == receipt))
+    }
+}

@@ -1,0 +1,111 @@
+//! The configs in `examples/`, as they are but for their secrets and addresses.
+
+use crate::{
+    providers::{outcomes_of, post, signed},
+    support::*,
+};
+
+pub fn path(name: &str) -> String {
+    format!("{}/examples/{name}", env!("CARGO_MANIFEST_DIR"))
+}
+
+/// Each secret is then the name of its variable.
+fn config(example: &str) -> String {
+    std::fs::read_to_string(path(&format!("{example}/draftgate.toml"))).unwrap().replace("env:", "")
+}
+
+fn payload(name: &str) -> Value {
+    serde_json::from_slice(&std::fs::read(path(name)).unwrap()).unwrap()
+}
+
+#[tokio::test]
+async fn the_quickstart_shows_a_retry_and_a_late_event() {
+    let system = System::start("").await;
+    let output =
+        system.run(CRM, &["submit", "--source", "crm", &path("quickstart/proposals.jsonl")]).await.ok();
+    assert_contains(output, "2 created, 1 revised, 1 stale, 1 duplicate");
+}
+
+#[tokio::test]
+async fn github_replies_ignore_our_own_reply() {
+    let system = System::start(&config("github-replies")).await;
+    let deliver = async |event: &str, payload: Value| {
+        let mut headers = signed(
+            "github",
+            "GITHUB_WEBHOOK_SECRET",
+            &payload.to_string(),
+            0,
+            &uuid::Uuid::new_v4().to_string(),
+        );
+        headers[2].1 = event.into();
+        outcomes_of(&system, post(&system, "github", headers, payload.to_string()).await).await[0].take()
+    };
+    let mut issue = payload("github-replies/issue-opened.json");
+    let draft = system.approve(text(&deliver("issues", issue.clone()).await["draft"]), 1).await.ok();
+    assert_eq!((&draft["to"], &draft["context"]["text"]), (&json!("example/app#12"), &Value::Null));
+
+    let comment = |login: &str| {
+        let comment = json!({"body": draft["body"], "updated_at": "2026-03-01T10:00:00Z"});
+        with(
+            issue.clone(),
+            json!({"action": "created", "comment": comment, "sender": {"login": login, "type": "User"}}),
+        )
+    };
+    assert_eq!(deliver("issue_comment", comment("support-account")).await["outcome"], "ignored");
+    assert_eq!(system.drafts("status=pending").await, json!([]));
+    assert_eq!(deliver("issue_comment", comment("reporter")).await["outcome"], "created");
+    (issue["action"], issue["issue"]["updated_at"]) = (json!("closed"), json!("2026-03-01T11:00:00Z"));
+    deliver("issues", issue).await;
+    assert_eq!(each(&system.drafts("").await, "status"), ["withdrawn", "approved"]);
+}
+
+#[tokio::test]
+async fn a_stripe_reminder_is_withdrawn_on_payment() {
+    let system = System::start(&config("stripe-reminders")).await;
+    let mut outcomes = Vec::new();
+    for changes in [
+        json!({}),
+        json!({"id": "evt_2", "type": "invoice.paid"}),
+        json!({"id": "evt_3", "created": 1772355601}),
+    ] {
+        let body = with(payload("stripe-reminders/payment-failed.json"), changes).to_string();
+        let answer =
+            post(&system, "stripe", signed("stripe", "STRIPE_WEBHOOK_SECRET", &body, 0, ""), body).await;
+        outcomes.push(outcomes_of(&system, answer).await[0]["outcome"].take());
+    }
+    assert_eq!(outcomes, ["created", "withdrawn", "skipped"]);
+    assert_eq!(each(&system.drafts("status=withdrawn").await, "subject"), ["Invoice A-0007 is unpaid"]);
+}
+
+#[tokio::test]
+async fn the_csv_export_passes_check_and_goes_in_once() {
+    let system = System::start(&config("csv-export")).await;
+    let file = path("csv-export/invoices.csv");
+    system.run("", &["check", "--source", "invoices", &file]).await.ok();
+    for expected in ["2 created, 1 withdrawn", "3 duplicate"] {
+        assert_contains(
+            system.run("INVOICES_TOKEN", &["submit", "--source", "invoices", &file]).await.ok(),
+            expected,
+        );
+    }
+    assert_eq!(system.drafts("entity=007").await[1]["body"], "Dear Example, Ltd, 120.50 EUR are still open.");
+}
+
+#[tokio::test]
+async fn the_polled_api_is_paged_by_cursor() {
+    let ticket = |id: u32, status: &str| json!({"id": id, "status": status, "updated_at": "2026-03-01T09:00:00Z", "requester": "a@example.com", "subject": "Hi"});
+    let api = StandIn::start(move |call, _| match call.path.as_str() {
+        "/api/tickets?per_page=100" => {
+            Reply::json(json!({"tickets": [ticket(1, "solved"), ticket(2, "open")], "next_cursor": "a&b"}))
+        }
+        "/api/tickets?per_page=100&cursor=a%26b" => {
+            Reply::json(json!({"tickets": [ticket(3, "open")], "next_cursor": null}))
+        }
+        _ => Reply::status(404),
+    })
+    .await;
+    let system = System::start(&config("polled-api").replace("https://helpdesk.example.com", &api.url)).await;
+    until("both pages are in", async || system.count("outcomes").await == 3).await;
+    assert_eq!(each(&system.drafts("").await, "entity"), ["3", "2"]);
+    assert_eq!(api.calls()[1].header("authorization"), "Bearer HELPDESK_TOKEN");
+}
