@@ -1,4 +1,4 @@
-.PHONY: run test lint schemas bench servers
+.PHONY: run test test-model lint schemas bench servers
 
 # Starts `draftgate dev`, hands in the example proposals, and stays up.
 run: servers
@@ -6,7 +6,11 @@ run: servers
 	scripts/run-demo
 
 test: servers
+	@scripts/install openssl aiosmtpd
 	cargo test --locked
+
+test-model: servers
+	scripts/test-model
 
 lint:
 	cargo fmt --check

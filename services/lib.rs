@@ -3,7 +3,7 @@
 //!
 //! ```text
 //! producer ─► intake ─► INTAKE ───► projector ─┐                ┌─► EVENTS
-//!                                              ├─► Postgres ────┤
+//!                                              ├─► Postgres ────┼─► tasks ─► drafter, sender
 //! reviewer ─► review ─► COMMANDS ─► approver ──┘                └─► SENDS
 //! ```
 //!
@@ -14,8 +14,10 @@
 mod approver;
 mod cli;
 mod common;
+mod drafter;
 mod intake;
 mod projector;
 mod review;
+mod sender;
 
 pub use cli::run;

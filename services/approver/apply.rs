@@ -7,6 +7,7 @@ use uuid::Uuid;
 
 use super::{
     Approver,
+    gate::Gate,
     request::{Instruction, Order, Request},
 };
 use crate::common::{
@@ -31,13 +32,14 @@ impl BatchWork for Approver {
     async fn commit(&self, requests: &[Request]) -> store::Result<()> {
         let orders: Vec<(&str, &Order)> = requests.iter().filter_map(Request::valid_order).collect();
         let (mut ledger, targets) = self.open_ledger(&orders).await?;
+        let mut gate = Gate::lock(&self.config, &mut ledger).await?;
         let ids: Vec<&str> = orders.iter().map(|(id, _)| *id).collect();
         let mut results = command_results::by_id(ledger.db(), &ids).await?;
 
         let mut decided = Vec::new();
         for &(id, order) in &orders {
             if !results.contains_key(id) {
-                let result = self.decide(id, order, &targets, &mut ledger);
+                let result = decide(id, order, &targets, &mut gate, &mut ledger).await?;
                 let draft = result.draft.as_ref().map(|draft| draft.id);
                 results.insert(
                     id.to_owned(),
@@ -79,6 +81,7 @@ impl Approver {
             match &order.instruction {
                 Instruction::Draft { command, .. } => ids.push(command.draft),
                 Instruction::Admin { action: AdminAction::Reset(key), .. } => keys.push(*key),
+                Instruction::Admin { .. } => {}
             }
         }
         let found = drafts::keys_and_kinds(&mut transaction, &ids).await?;
@@ -88,27 +91,35 @@ impl Approver {
         ledger.load_drafts(&wanted).await?;
         Ok((ledger, found.into_iter().map(|(id, key, kind)| (id, (key, kind))).collect()))
     }
+}
 
-    fn decide(&self, id: &str, order: &Order, targets: &Targets, ledger: &mut Ledger) -> CommandResult {
-        let now = ledger.now;
-        let (command, kind) = match &order.instruction {
-            Instruction::Draft { command, kind } => (command, kind),
-            Instruction::Admin { action: AdminAction::Reset(key), by } => {
-                return CommandResult::new(id, ledger.record(*key).reset(by, now).err(), None);
-            }
-        };
+async fn decide(
+    id: &str,
+    order: &Order,
+    targets: &Targets,
+    gate: &mut Gate<'_>,
+    ledger: &mut Ledger,
+) -> store::Result<CommandResult> {
+    let now = ledger.now;
+    let (decision, draft) = match &order.instruction {
+        Instruction::Admin { action: AdminAction::Reset(key), by } => {
+            (ledger.record(*key).reset(by, now), None)
+        }
+        Instruction::Admin { action: AdminAction::SetPaused { kind, is_paused }, by } => {
+            (gate.set_paused(ledger, kind.as_deref(), by, *is_paused).await?, None)
+        }
         // A tool that the broker limits to one kind must not learn of, or change, another.
-        let Some((key, _)) = targets.get(&command.draft).filter(|(_, actual)| actual == kind) else {
-            return CommandResult::new(
-                id,
-                Some(RefusalCode::NotFound.because("no such draft of this kind")),
-                None,
-            );
-        };
-        let record = ledger.record(*key);
-        let refusal = record.decide(command, &self.config.kind(kind).policy, now).err();
-        CommandResult::new(id, refusal, record.draft(command.draft).cloned())
-    }
+        Instruction::Draft { command, kind } => {
+            match targets.get(&command.draft).filter(|(_, actual)| actual == kind) {
+                Some(&(key, _)) => (
+                    gate.decide(ledger, key, kind, command).await?,
+                    ledger.record(key).draft(command.draft).cloned(),
+                ),
+                None => (Err(RefusalCode::NotFound.because("no such draft of this kind")), None),
+            }
+        }
+    };
+    Ok(CommandResult::new(id, decision.err(), draft))
 }
 
 fn answer(id: &str, request: &Request, results: &HashMap<String, StoredResult>) -> String {

@@ -5,6 +5,8 @@
 //! again, and a command with a stored result only repeats it.
 
 mod apply;
+mod gate;
+mod packing;
 mod request;
 mod turns;
 

@@ -50,19 +50,32 @@ pub struct Change {
 }
 
 #[derive(Args)]
-pub struct Reject {
+pub struct Reasoned {
     #[command(flatten)]
     target: Target,
     #[arg(long, allow_hyphen_values = true)]
     reason: Option<String>,
 }
 
+#[derive(Args)]
+pub struct Redraft {
+    #[command(flatten)]
+    target: Target,
+    /// Such as "shorter, in German"
+    #[arg(long, allow_hyphen_values = true)]
+    instruction: Option<String>,
+}
+
 pub async fn plain(verb: Verb, target: Target) -> anyhow::Result<()> {
     give(verb, &target, CommandMessage::default()).await
 }
 
-pub async fn reject(Reject { target, reason }: Reject) -> anyhow::Result<()> {
-    give(Verb::Reject, &target, CommandMessage { reason, ..CommandMessage::default() }).await
+pub async fn reasoned(verb: Verb, Reasoned { target, reason }: Reasoned) -> anyhow::Result<()> {
+    give(verb, &target, CommandMessage { reason, ..CommandMessage::default() }).await
+}
+
+pub async fn redraft(Redraft { target, instruction }: Redraft) -> anyhow::Result<()> {
+    give(Verb::Redraft, &target, CommandMessage { instruction, ..CommandMessage::default() }).await
 }
 
 pub async fn change(verb: Verb, change: Change) -> anyhow::Result<()> {
@@ -99,10 +112,12 @@ impl Target {
 
 async fn give(verb: Verb, target: &Target, mut message: CommandMessage) -> anyhow::Result<()> {
     let client = target.connection.as_user()?;
-    message.revision = Some(match target.revision {
-        Some(revision) => revision,
-        None => show_and_ask(verb, &target.fetch(&client).await?, &message)?,
-    });
+    message.revision = match target.revision {
+        // The text is fixed by now, and a cancellation is in a hurry.
+        None if matches!(verb, Verb::Retry | Verb::Cancel) => None,
+        None => Some(show_and_ask(verb, &target.fetch(&client).await?, &message)?),
+        given => given,
+    };
     match client.command(&format!("/v1/drafts/{}/{verb}", target.id), &message, |result| result.draft).await {
         Ok(draft) if target.connection.json => print_json(&draft),
         Ok(draft) => print(format!("Draft {} is {} at revision {}.", draft.id, draft.status, draft.revision)),

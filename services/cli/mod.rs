@@ -5,6 +5,7 @@ mod check;
 mod client;
 mod decide;
 mod dev;
+mod guards;
 mod health;
 mod list;
 mod map;
@@ -27,7 +28,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::common::{domain::Verb, visible};
+use crate::common::{domain::Verb, visible, wire::AdminVerb};
 
 /// Automations propose messages, a person approves them, and each approved message is released once.
 #[derive(Parser)]
@@ -58,11 +59,23 @@ enum Command {
     /// Approve the revision that you saw, which releases its send
     Approve(decide::Change),
     /// Reject a draft
-    Reject(decide::Reject),
+    Reject(decide::Reasoned),
     /// Change a pending draft; with no field given, in your editor
     Edit(decide::Change),
     /// Make an expired draft pending again
     Reopen(decide::Target),
+    /// Ask the kind's model for another text
+    Redraft(decide::Redraft),
+    /// Deliver a failed send again
+    Retry(decide::Target),
+    /// Stop a send that has not left
+    Cancel(decide::Reasoned),
+    /// Refuse approvals and start no delivery, until `resume`
+    Pause(guards::Arguments),
+    /// Lift a pause; with no kind, every pause
+    Resume(guards::Arguments),
+    /// Show pauses, budget use and model use
+    Guards(client::Connection),
     /// List what became of the items handed in: why was there no draft?
     Outcomes(outcomes::Arguments),
     /// Hand in invalid or ignored messages again, after fixing the config
@@ -116,9 +129,15 @@ async fn dispatch(command: Command) -> anyhow::Result<()> {
         Command::List(arguments) => list::run(arguments).await,
         Command::Show(arguments) => show::run(arguments).await,
         Command::Approve(arguments) => decide::change(Verb::Approve, arguments).await,
-        Command::Reject(arguments) => decide::reject(arguments).await,
+        Command::Reject(arguments) => decide::reasoned(Verb::Reject, arguments).await,
         Command::Edit(arguments) => decide::change(Verb::Edit, arguments).await,
         Command::Reopen(arguments) => decide::plain(Verb::Reopen, arguments).await,
+        Command::Redraft(arguments) => decide::redraft(arguments).await,
+        Command::Retry(arguments) => decide::plain(Verb::Retry, arguments).await,
+        Command::Cancel(arguments) => decide::reasoned(Verb::Cancel, arguments).await,
+        Command::Pause(arguments) => guards::switch(AdminVerb::Pause, arguments).await,
+        Command::Resume(arguments) => guards::switch(AdminVerb::Resume, arguments).await,
+        Command::Guards(connection) => guards::show(connection).await,
         Command::Verify(arguments) => audit::verify(arguments).await,
         Command::Rebuild(arguments) => audit::rebuild(arguments).await,
         Command::Schemas(arguments) => schemas::run(&arguments),

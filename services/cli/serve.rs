@@ -29,6 +29,8 @@ pub enum ServiceName {
     Projector,
     Approver,
     Review,
+    Drafter,
+    Sender,
 }
 
 impl ServiceName {
@@ -38,6 +40,8 @@ impl ServiceName {
             Self::Projector => crate::projector::start(environment),
             Self::Approver => crate::approver::start(environment),
             Self::Review => crate::review::start(environment),
+            Self::Drafter => crate::drafter::start(environment),
+            Self::Sender => crate::sender::start(environment),
         }
     }
 }

@@ -57,6 +57,11 @@ pub fn describe(draft: &Draft) -> String {
         None => draft.status.to_string(),
     };
     let scope = if draft.scope.is_empty() { String::new() } else { format!(" in {}", draft.scope) };
+    let outgoing: Vec<String> = draft
+        .context_fields()
+        .into_iter()
+        .filter_map(|(name, _, goes_out)| goes_out.then_some(name))
+        .collect();
     let facts = [
         ("Draft", Some(format!("{}, revision {}", draft.id, draft.revision))),
         ("Status", Some(status)),
@@ -72,6 +77,11 @@ pub fn describe(draft: &Draft) -> String {
             "Ties",
             (draft.ties > 0)
                 .then(|| format!("{}: other text arrived at the same version; `show` has it", draft.ties)),
+        ),
+        (
+            "Outgoing",
+            (!outgoing.is_empty())
+                .then(|| format!("these context fields go out too: {}", outgoing.join(", "))),
         ),
     ];
     format!("{}\n{}", labelled(facts), describe_content(&draft.content())).trim_end().to_owned()
@@ -99,6 +109,9 @@ fn headline(event: &CloudEvent<EventData>, draft: &Draft) -> String {
     line.extend(data.by.as_ref().map(|by| format!(", by {by}")));
     line.extend(data.receipt.and(data.key.mark.as_ref()).map(|mark| format!(" at version {}", mark.text)));
     line.extend(data.tie.as_ref().map(|_| ": this was not taken"));
+    line.extend(
+        data.usage.map(|usage| format!(", for {} + {} tokens", usage.input_tokens, usage.output_tokens)),
+    );
     line.extend(data.reason.as_ref().map(|reason| format!(": {reason}")));
     line
 }

@@ -1,5 +1,5 @@
 //! The one way to change keys and drafts: lock the keys, let the domain record events, then write
-//! the log, its fold and the outbox in one transaction.
+//! the log, its fold and their effects in one transaction.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -9,11 +9,9 @@ use super::{
     broker::Names,
     config::Config,
     domain::{Digest, Draft, Event, EventType, KeyRecord, KeyState, Time, json},
+    effects,
     relay::{EventBatch, QueuedEvent, Unpublished},
-    store::{
-        self, Db, Result, Transaction, drafts, event_outbox, events, keys,
-        message_outbox::{self, QueuedMessage},
-    },
+    store::{self, Db, Result, Transaction, drafts, event_outbox, events, keys},
 };
 
 pub struct Ledger {
@@ -65,9 +63,9 @@ impl Ledger {
         let mut unpublished = Unpublished::default();
         if !events.is_empty() {
             save_fold(db, &events).await?;
-            unpublished.events = Some(log(db, &events, names).await?);
-            unpublished.messages = sends(&events, names);
-            message_outbox::add(db, &unpublished.messages).await?;
+            let batch = log(db, &events, names).await?;
+            unpublished =
+                Unpublished { events: Some(batch), ..effects::write(db, &events, config, names).await? };
         }
         self.transaction.commit().await?;
         Ok(unpublished)
@@ -109,16 +107,4 @@ async fn log(db: &mut Db, events: &[Event], names: &Names) -> Result<EventBatch>
         .collect();
     let positions: Vec<(Digest, i64)> = queued.iter().map(|event| event.position).collect();
     Ok(EventBatch { id: event_outbox::add(db, &positions).await?, events: queued })
-}
-
-fn sends(events: &[Event], names: &Names) -> Vec<QueuedMessage> {
-    let sends = events.iter().filter_map(|event| event.send(&names.prefix));
-    sends
-        .map(|send| QueuedMessage {
-            id: send.data.id,
-            is_send: true,
-            subject: names.send(&send.data.kind, send.data.id),
-            payload: json::to_string(&send).into(),
-        })
-        .collect()
 }

@@ -13,6 +13,7 @@ use super::{
     store::{
         self, Store, event_outbox, events,
         message_outbox::{self, QueuedMessage},
+        tasks::JobName,
     },
 };
 
@@ -25,6 +26,8 @@ const BATCHES_WAITING: usize = 4;
 pub struct Unpublished {
     pub events: Option<EventBatch>,
     pub messages: Vec<QueuedMessage>,
+    /// The jobs that have new tasks.
+    pub wakes: Vec<JobName>,
 }
 
 /// One row of the event outbox.
@@ -58,6 +61,7 @@ impl QueuedEvent {
 
 #[derive(Clone)]
 pub struct Relay {
+    broker: Broker,
     events: mpsc::Sender<EventBatch>,
     messages: mpsc::Sender<Vec<QueuedMessage>>,
 }
@@ -67,14 +71,17 @@ impl Relay {
     pub fn new(store: Store, broker: Broker) -> (Self, impl Future<Output = ()> + Send + 'static) {
         let (events, event_batches) = mpsc::channel(BATCHES_WAITING);
         let (messages, message_batches) = mpsc::channel(BATCHES_WAITING);
+        let ends = Ends { store, broker: broker.clone() };
         let work = async move {
-            let ends = Ends { store, broker };
             tokio::join!(drain(EventLane(&ends), event_batches), drain(MessageLane(&ends), message_batches));
         };
-        (Self { events, messages }, work)
+        (Self { broker, events, messages }, work)
     }
 
     pub async fn hand_over(&self, unpublished: Unpublished) {
+        for job in unpublished.wakes {
+            self.broker.wake(job).await;
+        }
         if !unpublished.messages.is_empty() {
             _ = self.messages.send_timeout(unpublished.messages, HANDOVER_TIMEOUT).await;
         }
@@ -190,7 +197,9 @@ impl Lane for MessageLane<'_> {
             .filter(|(_, result)| result.is_ok())
             .map(|(message, _)| message.id)
             .collect();
-        message_outbox::remove(&mut *self.0.store.db().await?, &stored).await?;
+        if message_outbox::remove(&mut *self.0.store.db().await?, &stored).await? {
+            self.0.broker.wake(JobName::Deliver).await;
+        }
         Ok(results.into_iter().find_map(Result::err).map(|error| error.to_string()))
     }
 }

@@ -1,4 +1,4 @@
-//! Forgets what is no longer needed: old seen items, and messages that were worked long ago.
+//! Forgets what is no longer needed: old seen items and spending, and messages that were worked long ago.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use super::Projector;
 use crate::common::{
     backoff::Backoff,
     broker::Stream,
-    store::{self, seen_events},
+    store::{self, seen_events, spending},
 };
 
 const LONGEST_INTERVAL: Duration = Duration::from_secs(600);
@@ -31,6 +31,10 @@ async fn prune(projector: &Projector) -> anyhow::Result<()> {
         seen_events::prune(&mut *projector.store.db().await?, ago(retention.seen.delta()), BATCH_ROWS).await
     };
     while store::in_time(prune_seen()).await? > 0 {}
+    while store::in_time(async { spending::prune(&mut *projector.store.db().await?, BATCH_ROWS).await })
+        .await?
+        > 0
+    {}
     for stream in [Stream::Intake, Stream::Commands] {
         projector.broker.trim_behind_consumer(stream, ago(retention.messages.delta())).await?;
     }

@@ -6,12 +6,12 @@ use uuid::Uuid;
 
 use crate::common::{
     config::Config,
-    domain::{Digest, Outcome, Proposal, Verdict},
+    domain::{Digest, Outcome, Proposal, Verdict, Withdraw},
     ledger::Ledger,
     mapping::{Item, Message},
     relay::Unpublished,
     store::{
-        self, Store, kept_messages,
+        self, Store, drafts, kept_messages,
         outcomes::{self, NewOutcome},
         seen_events,
     },
@@ -31,6 +31,15 @@ pub async fn project(config: &Config, store: &Store, arrivals: &[&Arrival]) -> s
     let keys = proposals.iter().map(|proposal| proposal.key).collect();
     let identities: Vec<Digest> = proposals.iter().filter_map(|proposal| proposal.identity).collect();
     let mut ledger = Ledger::open(store.begin().await?, keys).await?;
+    let withdrawn: Vec<Digest> = proposals
+        .iter()
+        .filter(|proposal| proposal.withdraw != Withdraw::No)
+        .map(|proposal| proposal.key)
+        .collect();
+    if !withdrawn.is_empty() {
+        let undelivered = drafts::undelivered(ledger.db(), &withdrawn).await?;
+        ledger.load_drafts(&undelivered).await?;
+    }
     let mut seen = Seen { all: seen_events::among(ledger.db(), &identities).await?, new: Vec::new() };
 
     let mut rows = Vec::with_capacity(arrivals.len());

@@ -1,6 +1,6 @@
-//! Turns an admin's request into a command.
+//! What only an admin may do or see.
 
-use axum::{http::HeaderMap, response::Response};
+use axum::{Json, body::Body, http::HeaderMap, response::Response};
 
 use super::{
     Review, State,
@@ -9,8 +9,9 @@ use super::{
 use crate::common::{
     config::Role,
     domain::{Digest, json},
-    http::{Actor, Problem, Segment, idempotency_key},
-    wire::{AdminMessage, AdminVerb},
+    http::{Actor, Problem, Segment, idempotency_key, read_json},
+    store::{self, model_usage, pauses, spending},
+    wire::{AdminMessage, AdminVerb, BudgetUse, Guards, PauseRequest},
 };
 
 pub(super) async fn reset(
@@ -26,7 +27,63 @@ pub(super) async fn reset(
         .answer(|result| result)
 }
 
+pub(super) async fn pause(
+    review: State,
+    actor: Actor,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Response, Problem> {
+    switch(AdminVerb::Pause, &review, &actor, &headers, body).await
+}
+
+pub(super) async fn resume(
+    review: State,
+    actor: Actor,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Response, Problem> {
+    switch(AdminVerb::Resume, &review, &actor, &headers, body).await
+}
+
+async fn switch(
+    verb: AdminVerb,
+    review: &Review,
+    actor: &Actor,
+    headers: &HeaderMap,
+    body: Body,
+) -> Result<Response, Problem> {
+    let PauseRequest { kind } = read_json(body).await?;
+    review
+        .administer(actor, verb, AdminMessage { kind, ..AdminMessage::default() }, idempotency_key(headers)?)
+        .await?
+        .answer(|result| result)
+}
+
+pub(super) async fn guards(review: State, actor: Actor) -> Result<Json<Guards>, Problem> {
+    actor.require(Role::Admin)?;
+    Ok(Json(review.guards().await?))
+}
+
 impl Review {
+    pub(super) async fn guards(&self) -> store::Result<Guards> {
+        let mut db = self.store.db().await?;
+        let (now, mut budgets) = (store::now(&mut db).await?, Vec::new());
+        for budget in self.config.budgets() {
+            let used = spending::used(&mut db, &budget, now).await?;
+            budgets.push(BudgetUse {
+                name: budget.name,
+                used,
+                limit: budget.allowance.limit.get(),
+                per: budget.allowance.per.to_string(),
+            });
+        }
+        Ok(Guards {
+            pauses: pauses::all(&mut db).await?,
+            budgets,
+            model_usage: model_usage::recent(&mut db).await?,
+        })
+    }
+
     pub(super) async fn administer(
         &self,
         actor: &Actor,

@@ -19,6 +19,7 @@ pub(super) async fn list(
     let (_, user) = actor.require(Role::Viewer)?;
     let limit = page_limit(query.limit)?;
     let found = drafts::list(&mut *review.store.db().await?, &query, user.kinds.names(), limit + 1).await?;
+    let found = found.into_iter().map(|draft| review.config.as_shown(draft)).collect();
     Ok(Json(Page::cut(found, limit, |draft| draft.id.to_string())))
 }
 
@@ -58,6 +59,9 @@ impl Review {
         may_see: impl Fn(&Draft) -> bool,
     ) -> Result<Draft, Problem> {
         let draft = drafts::get(&mut *self.store.db().await?, id).await?;
-        draft.filter(may_see).ok_or_else(|| Problem::not_found("no such draft"))
+        draft
+            .filter(may_see)
+            .map(|draft| self.config.as_shown(draft))
+            .ok_or_else(|| Problem::not_found("no such draft"))
     }
 }

@@ -53,11 +53,14 @@ pub fn start(environment: &Environment) -> anyhow::Result<Service> {
         .route("/v1/replays", post(outcomes::replay))
         .route("/v1/polls", get(outcomes::polls))
         .route("/v1/keys/{key}/reset", post(admin::reset))
+        .route("/v1/pause", post(admin::pause))
+        .route("/v1/resume", post(admin::resume))
+        .route("/v1/guards", get(admin::guards))
         .route("/v1/drafts", get(drafts::list))
         .route("/v1/drafts/{id}", get(drafts::get))
         .route("/v1/drafts/{id}/events", get(drafts::history))
         .route("/v1/commands/{id}", get(commands::result));
-    for &verb in Verb::ALL {
+    for verb in Verb::public() {
         let handler =
             move |state, actor, id, headers, body| commands::give(verb, state, actor, id, headers, body);
         routes = routes.route(&format!("/v1/drafts/{{id}}/{verb}"), post(handler));

@@ -5,6 +5,10 @@ use crate::{
     support::*,
 };
 
+#[expect(dead_code, reason = "its main function")]
+#[path = "../../examples/consumer.rs"]
+mod consumer;
+
 pub fn path(name: &str) -> String {
     format!("{}/examples/{name}", env!("CARGO_MANIFEST_DIR"))
 }
@@ -108,4 +112,22 @@ async fn the_polled_api_is_paged_by_cursor() {
     until("both pages are in", async || system.count("outcomes").await == 3).await;
     assert_eq!(each(&system.drafts("").await, "entity"), ["3", "2"]);
     assert_eq!(api.calls()[1].header("authorization"), "Bearer HELPDESK_TOKEN");
+}
+
+#[tokio::test]
+async fn the_consumer_reports_back_and_its_sends_cannot_be_called_back() {
+    let system = System::start("").await;
+    let delivered = system.release(with(proposal("a", 1, "x"), json!({"to": "a@example.com"}))).await;
+    let undeliverable = system.release(proposal("b", 1, "x")).await;
+    system.decide("cancel", &delivered, json!({})).await.problem(409, "no_destination");
+    let url = system.nats_url.clone();
+    tokio::spawn(async move { consumer::consume(&url, "reply").await.unwrap() });
+    system.draft_in_status(&delivered, "sent").await;
+    assert_eq!(
+        system.draft_in_status(&undeliverable, "failed").await["reason"],
+        "the draft has no recipient"
+    );
+    system.decide("retry", &undeliverable, json!({})).await.problem(409, "no_destination");
+    let pending = system.create(proposal("c", 1, "x")).await;
+    system.decide("sent", &pending, json!({})).await.problem(409, "not_approved");
 }

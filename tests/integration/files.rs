@@ -32,7 +32,7 @@ async fn a_file_as_people_save_it_maps_like_a_clean_one() {
     for (variant, lines) in [
         (format!("\u{feff}{}", clean.replace('\n', "\r\n")), [2, 4]),
         (clean.replace('\n', "\r").trim_end().to_owned(), [2, 4]),
-        (delimited(";"), [2, 4]),
+        (delimited(";").replace('ü', "u\u{308}"), [2, 4]),
         (delimited("\t"), [2, 4]),
         (delimited(" , "), [2, 4]),
         (format!("sep=;\n{}", delimited(";")), [3, 5]),

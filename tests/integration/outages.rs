@@ -7,12 +7,6 @@ async fn until_ready(system: &System, status: u16) {
         .await;
 }
 
-async fn set_message_limit(system: &System, stream: &str, limit: i64) {
-    let mut config = system.stream(stream).await.cached_info().config.clone();
-    config.max_messages = limit;
-    system.jetstream().update_stream(config).await.unwrap();
-}
-
 #[tokio::test]
 async fn a_failed_start_says_which_and_where() {
     let system = System::prepare("").await;
@@ -112,14 +106,14 @@ async fn a_deleted_consumer_or_stream_is_recreated() {
 #[tokio::test]
 async fn a_full_stream_refuses_and_a_send_does_not_wait_for_events() {
     let system = System::start("").await;
-    set_message_limit(&system, "EVENTS", 1).await;
-    set_message_limit(&system, "INTAKE", 1).await;
+    system.set_message_limit("EVENTS", 1).await;
+    system.set_message_limit("INTAKE", 1).await;
     let id = system.create(json!([proposal("a", 1, "x"), proposal("b", 1, "x")])).await;
     system.post(CRM, "/v1/intake/crm", &proposal("c", 1, "x")).await.problem(503, "unavailable");
     system.approve(&id, 1).await.ok();
     until("the send is out", async || system.stream("SENDS").await.cached_info().state.messages == 1).await;
 
-    set_message_limit(&system, "EVENTS", -1).await;
+    system.set_message_limit("EVENTS", -1).await;
     system.settle().await;
     assert_eq!(system.messages("EVENTS").await.len(), 3);
 }

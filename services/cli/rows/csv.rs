@@ -7,6 +7,7 @@ use std::{
 
 use anyhow::{bail, ensure};
 use csv::ByteRecord;
+use unicode_normalization::UnicodeNormalization;
 
 use super::{Emit, Row, header, lines::Lines};
 use crate::common::{
@@ -67,7 +68,8 @@ fn clean(cell: &str) -> &str {
 }
 
 fn read_header(titles: &[&str], line: u64) -> anyhow::Result<Vec<String>> {
-    let columns: Vec<String> = titles.iter().map(|title| column_name(title)).collect();
+    let columns: Vec<String> =
+        titles.iter().map(|title| column_name(&title.nfc().collect::<String>())).collect();
     let mut names = HashSet::new();
     for name in columns.iter().filter(|name| !name.is_empty()) {
         ensure!(
@@ -93,8 +95,9 @@ fn to_object(columns: &[String], cells: &[&str]) -> Result<String, String> {
             "the row has more cells than the header's {named}; put quotes around a cell that holds the delimiter"
         ));
     }
-    let padded = cells.iter().copied().chain(std::iter::repeat(""));
-    let object: BTreeMap<&String, &str> =
+    // Systems differ in how they spell an accent, and a key must not.
+    let padded = cells.iter().map(|cell| cell.nfc().collect()).chain(std::iter::repeat(String::new()));
+    let object: BTreeMap<&String, String> =
         columns.iter().zip(padded).filter(|(name, _)| !name.is_empty()).collect();
     Ok(json::to_string(&object))
 }

@@ -115,6 +115,10 @@ impl Broker {
         }
     }
 
+    pub async fn wake(&self, job: impl std::fmt::Display) {
+        self.tell(self.names.wake(job), bytes::Bytes::new()).await;
+    }
+
     /// Sends what is still buffered, before the process ends.
     pub async fn flush(&self) {
         if self.is_connected() {

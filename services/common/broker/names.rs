@@ -76,6 +76,11 @@ impl Names {
         format!("{}.polls.{source}", self.prefix)
     }
 
+    /// Tells a job's workers that it has new tasks. No stream holds it.
+    pub fn wake(&self, job: impl Display) -> String {
+        format!("{}.wake.{job}", self.prefix)
+    }
+
     pub fn result(&self, command_id: &str) -> String {
         format!("{}.results.{command_id}", self.prefix)
     }

@@ -1,7 +1,13 @@
+use std::{collections::BTreeMap, sync::Arc};
+
+use anyhow::{Context as _, ensure};
 use serde::Deserialize;
 
-use super::Interval;
-use crate::common::domain::{Field, OnMatch, OnTie, Policy, Writer};
+use super::{Destination, Interval, KindBudgets, Model, ModelWriter, writer::WriterSetting};
+use crate::common::{
+    domain::{Field, OnMatch, OnTie, Policy, Writer},
+    template::{DRAFT_VARIABLES, Template, check_variables},
+};
 
 /// `[defaults]` or one `[kinds.*]` table, as written.
 #[derive(Default, Deserialize)]
@@ -13,22 +19,29 @@ pub(super) struct KindSettings {
     update_fields: Option<Vec<Field>>,
     cooldown: Option<Interval>,
     writer: Option<WriterSetting>,
-}
-
-#[derive(Clone, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum WriterSetting {
-    External,
+    destination: Option<Arc<Destination>>,
+    budget: KindBudgets,
 }
 
 /// A kind's settings with the defaults filled in.
 pub struct Kind {
+    /// Its place in the config, for messages.
+    pub table: String,
     pub policy: Policy,
+    pub writer: Option<ModelWriter>,
+    pub destination: Option<Arc<Destination>>,
+    pub budgets: KindBudgets,
 }
 
 impl KindSettings {
-    pub(super) fn over(self, defaults: &Self) -> Kind {
+    pub(super) fn over(self, defaults: &Self, table: String) -> Kind {
         let standard = Policy::default();
+        let destination = self.destination.or(defaults.destination.clone());
+        let (writer, model_writer) = match self.writer.or(defaults.writer.clone()) {
+            None => (Writer::Nobody, None),
+            Some(WriterSetting::External) => (Writer::External, None),
+            Some(WriterSetting::Model(writer)) => (Writer::Model, Some(writer)),
+        };
         let policy = Policy {
             expires_after: self
                 .expires_after
@@ -41,11 +54,27 @@ impl KindSettings {
                 .or(defaults.update_fields.clone())
                 .unwrap_or(standard.update_fields),
             cooldown: self.cooldown.or(defaults.cooldown).map(Interval::delta),
-            writer: match self.writer.or(defaults.writer.clone()) {
-                None => Writer::Nobody,
-                Some(WriterSetting::External) => Writer::External,
-            },
+            destination: destination.as_deref().map(Destination::carrier),
+            outgoing: destination.as_deref().map_or(standard.outgoing, Destination::outgoing_context),
+            writer,
         };
-        Kind { policy }
+        Kind { table, policy, writer: model_writer, destination, budgets: self.budget.over(defaults.budget) }
+    }
+}
+
+impl Kind {
+    pub(super) fn check(&self, models: &BTreeMap<String, Model>) -> anyhow::Result<()> {
+        if let Some(writer) = &self.writer {
+            ensure!(models.contains_key(&writer.model), "writer: there is no [models.{}]", writer.model);
+            let paths = writer.system.iter().chain([&writer.prompt]).flat_map(Template::paths).collect();
+            check_variables(paths, DRAFT_VARIABLES).context("writer")?;
+        }
+        if let Some(destination) = &self.destination {
+            destination
+                .check()
+                .and_then(|()| check_variables(destination.paths(), DRAFT_VARIABLES))
+                .context("destination")?;
+        }
+        Ok(())
     }
 }

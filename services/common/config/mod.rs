@@ -1,6 +1,9 @@
 //! The TOML configuration. Loading checks everything but secrets, which each service resolves
 //! for itself.
 
+mod auto_approve;
+mod budget;
+mod destination;
 mod kind;
 mod poll;
 mod provider;
@@ -10,15 +13,19 @@ mod secret;
 mod source;
 mod user;
 mod values;
+mod writer;
 
 #[cfg(test)]
 mod tests;
 
 use std::{collections::BTreeMap, path::Path};
 
-use anyhow::{Context as _, bail};
+use anyhow::{Context as _, bail, ensure};
 use serde::Deserialize;
 
+pub use auto_approve::AutoApprove;
+pub use budget::{Allowance, Budget, KindBudgets};
+pub use destination::{Destination, Endpoint, HeaderSetting, MailServer, Method, Tls};
 pub use kind::Kind;
 use kind::KindSettings;
 pub use poll::Poll;
@@ -29,6 +36,12 @@ pub use secret::{Secret, Secrets};
 pub use source::Source;
 pub use user::{Role, User};
 pub use values::{Interval, KindFilter, KindName, Name, WebUrl};
+pub use writer::{Model, ModelApi, ModelWriter};
+
+use super::{
+    domain::Draft,
+    template::{DRAFT_VARIABLES, check_variables},
+};
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -39,6 +52,8 @@ struct File {
     users: BTreeMap<String, User>,
     defaults: KindSettings,
     retention: Retention,
+    models: BTreeMap<String, Model>,
+    auto_approve: Vec<AutoApprove>,
     kinds: BTreeMap<KindName, KindSettings>,
 }
 
@@ -50,6 +65,8 @@ pub struct Config {
     pub sources: BTreeMap<String, Source>,
     pub users: BTreeMap<String, User>,
     pub retention: Retention,
+    pub models: BTreeMap<String, Model>,
+    pub auto_approve: Vec<AutoApprove>,
     kinds: BTreeMap<String, Kind>,
     other_kinds: Kind,
 }
@@ -65,15 +82,19 @@ impl Config {
 
     pub fn parse(text: &str) -> anyhow::Result<Self> {
         let file: File = toml::from_str(text).map_err(|error| locate(text, &error))?;
-        let kinds = file.kinds.into_iter().map(|(name, settings)| (name.0, settings.over(&file.defaults)));
+        let kinds = file.kinds.into_iter().map(|(name, settings)| {
+            (name.0.clone(), settings.over(&file.defaults, format!("kinds.{}", name.0)))
+        });
         let config = Self {
             prefix: file.prefix.map_or_else(|| "draftgate".into(), |name| name.0),
             sources: file.sources.into_iter().map(|(name, source)| (name.0, source)).collect(),
             public_url: file.public_url,
             users: file.users,
             retention: file.retention,
+            models: file.models,
+            auto_approve: file.auto_approve,
             kinds: kinds.collect(),
-            other_kinds: KindSettings::default().over(&file.defaults),
+            other_kinds: KindSettings::default().over(&file.defaults, "defaults".into()),
         };
         config.check()?;
         Ok(config)
@@ -83,11 +104,49 @@ impl Config {
         self.kinds.get(name).unwrap_or(&self.other_kinds)
     }
 
+    /// What goes out of a pending draft is up to today's config, not that of its last change.
+    pub fn as_shown(&self, mut draft: Draft) -> Draft {
+        if draft.is_pending() {
+            draft.mark_outgoing(&self.kind(&draft.kind).policy);
+        }
+        draft
+    }
+
+    /// The defaults, which stand for every other kind, and then the listed ones.
+    pub fn all_kinds(&self) -> impl Iterator<Item = &Kind> {
+        [&self.other_kinds].into_iter().chain(self.kinds.values())
+    }
+
+    /// Those that can be listed: the ones for each recipient, and those of unlisted kinds, cannot.
+    pub fn budgets(&self) -> Vec<Budget> {
+        let of_kinds = self
+            .kinds
+            .iter()
+            .flat_map(|(name, kind)| [kind.budgets.approvals(name), kind.budgets.model_calls(name)]);
+        of_kinds.flatten().chain(self.auto_approve.iter().map(AutoApprove::budget)).collect()
+    }
+
     pub fn shared_token_error(source: &str, user: &str) -> String {
         format!("sources.{source} and users.{user} have the same token, which would let a producer approve")
     }
 
     fn check(&self) -> anyhow::Result<()> {
+        for kind in self.all_kinds() {
+            kind.check(&self.models).context(kind.table.clone())?;
+        }
+        for (index, rule) in self.auto_approve.iter().enumerate() {
+            let actor = rule.actor();
+            ensure!(
+                self.sources.contains_key(&rule.source.0),
+                "auto_approve: there is no [sources.{}]",
+                rule.source.0
+            );
+            ensure!(
+                self.auto_approve[..index].iter().all(|other| other.actor() != actor),
+                "auto_approve: two rules are {actor}; give each a `name`"
+            );
+            check_variables(rule.when.paths(), DRAFT_VARIABLES).context("auto_approve")?;
+        }
         for (name, source) in &self.sources {
             source.check(self.public_url.is_some()).with_context(|| format!("sources.{name}"))?;
         }

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use anyhow::{anyhow, ensure};
+use anyhow::{Context as _, ensure};
 use serde::Deserialize;
 
 use super::{Interval, Secret, WebUrl};
@@ -62,7 +62,7 @@ impl Poll {
         ensure!(self.interval.is_some() != self.cron.is_some(), "poll needs either `interval` or `cron`");
         ensure!(self.cursor.is_some() || self.cursor_param.is_none(), "poll.cursor_param needs poll.cursor");
         let paths = self.cursor.iter().chain([&self.items]).flat_map(Expression::paths).collect();
-        check_variables(paths, &["payload", "headers"]).map_err(|message| anyhow!("poll: {message}"))
+        check_variables(paths, &["payload", "headers"]).context("poll")
     }
 
     /// A poll that has never run starts at once on an interval, and at its first time on a cron.

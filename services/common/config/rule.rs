@@ -1,6 +1,6 @@
 use std::collections::HashSet;
 
-use anyhow::{anyhow, ensure};
+use anyhow::ensure;
 use serde::Deserialize;
 
 use crate::common::{
@@ -53,6 +53,5 @@ impl Rule {
         paths.extend(self.context.iter().flat_map(JsonTemplate::paths));
         let known = ["payload", "headers", "event", "item"];
         check_variables(paths, &known[..if self.each.is_some() { 4 } else { 3 }])
-            .map_err(|message| anyhow!(message))
     }
 }

@@ -6,6 +6,10 @@ use serde::Deserialize;
 pub struct Secret(String);
 
 impl Secret {
+    pub fn is_reference(text: &str) -> bool {
+        text.starts_with("env:") || text.starts_with("file:")
+    }
+
     /// `setting` names the secret in an error.
     pub fn resolve(&self, setting: &str) -> anyhow::Result<String> {
         let value = if let Some(name) = self.0.strip_prefix("env:") {

@@ -30,6 +30,14 @@ fn errors_name_the_line_and_the_cause() {
         ("[[sources.s.rules]]\nkind = 'a'\nentity = '1'", "rule 1: `version` is required"),
         ("[sources.s]\nprovider = 'hubspot'\nsecret = 'x'", "set `public_url`"),
         ("[sources.s]\nsecret = 'x'", "needs a provider that signs"),
+        ("[kinds.a]\nwriter = { model = 'm', promt = 'x' }", "line 2: unknown field `promt`"),
+        ("[kinds.a]\nwriter = { model = 'm', prompt = 'x' }", "kinds.a: writer: there is no [models.m]"),
+        (
+            "[defaults.destination]\nwebhook = 'https://example.com'\nheaders = { Host = 'x' }",
+            "\"Host\" cannot be set",
+        ),
+        ("[defaults.destination]\nsmtp = 'example.com:25'", "`from` is required"),
+        ("[[auto_approve]]\nsource = 's'\nkind = 'a'\nwhen = 'true'", "missing field `budget`"),
         ("[sources.s.poll]\nurl = 'https://example.com'", "either `interval` or `cron`"),
         ("[sources.s]\ntoken = 't'\n[users.u]\nrole = 'viewer'\ntoken = 't'", "the same token"),
     ] {

@@ -60,6 +60,12 @@ impl Interval {
     }
 }
 
+impl std::fmt::Display for Interval {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        humantime::format_duration(self.0).fmt(formatter)
+    }
+}
+
 impl TryFrom<String> for Interval {
     type Error = String;
 

@@ -1,3 +1,5 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{Content, Context, named_enum};
@@ -9,25 +11,62 @@ named_enum! {
         Edit = "edit",
         Write = "write",
         Reopen = "reopen",
+        Redraft = "redraft",
+        Retry = "retry",
+        Cancel = "cancel",
+        Sent = "sent",
+        Failed = "failed",
+        Attempted = "attempted",
+        WriteFailed = "write_failed",
     }
+}
+
+impl Verb {
+    /// All but those with which our own services report.
+    pub fn public() -> impl Iterator<Item = Self> {
+        Self::ALL.iter().copied().filter(|verb| !matches!(verb, Self::Attempted | Self::WriteFailed))
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Usage {
+    pub input_tokens: u32,
+    pub output_tokens: u32,
 }
 
 /// A request to change a draft, as its giver saw it.
 #[derive(Debug, Clone)]
 pub struct Command {
     pub draft: Uuid,
-    pub revision: i32,
+    pub revision: Option<i32>,
     pub by: String,
     pub action: Action,
+    /// Or a redraft's instruction.
+    pub reason: Option<String>,
+    pub usage: Option<Usage>,
 }
 
 #[derive(Debug, Clone)]
 pub enum Action {
     Approve(Changes),
-    Reject { reason: Option<String> },
+    Reject,
     Edit(Changes),
     Write { body: String },
+    WriteFailed,
+    Redraft,
     Reopen,
+    Step(Step),
+}
+
+/// A step of an approved draft's delivery.
+#[derive(Debug, Clone, Copy)]
+pub enum Step {
+    Attempted,
+    Sent,
+    Failed,
+    Retry,
+    Cancel,
 }
 
 /// A reviewer's edit. `None` leaves a field alone, and `Some(None)` clears it.

@@ -30,6 +30,17 @@ impl Context {
     pub fn as_str(&self) -> &str {
         self.0.get()
     }
+
+    /// Each field's text, or its JSON if it is no string.
+    pub fn fields(&self) -> Vec<(String, String)> {
+        let Ok(json::Node::Object(fields)) = json::Node::read(&self.0) else { return Vec::new() };
+        fields
+            .into_iter()
+            .map(|(name, raw)| {
+                (name, serde_json::from_str(raw.get()).unwrap_or_else(|_| raw.get().to_owned()))
+            })
+            .collect()
+    }
 }
 
 impl Default for Context {

@@ -2,55 +2,72 @@
 
 use super::{
     Action, Changes, Command, Content, Draft, EventType, KeyRecord, Policy, Refusal, RefusalCode, Status,
-    Time, key::LastDecision, record::Cause,
+    Time, Writer, key::LastDecision, record::Cause,
 };
 
 impl KeyRecord {
     /// A refused command records nothing, except the expiry that it may have noticed.
     pub fn decide(&mut self, command: &Command, policy: &Policy, now: Time) -> Result<(), Refusal> {
-        self.expire_if_due(now);
-        let draft =
-            self.draft(command.draft).ok_or_else(|| RefusalCode::NotFound.because("no such draft"))?.clone();
-        let cause = Cause { by: Some(&command.by), ..Cause::default() };
+        let draft = self.target(command, now)?;
+        let cause = Cause {
+            by: Some(&command.by),
+            reason: command.reason.as_deref(),
+            usage: command.usage,
+            receipt: None,
+        };
         match &command.action {
             Action::Approve(changes) => {
-                let edited = edit(&draft, changes)?;
-                require_open(&draft, command)?;
-                if edited.as_ref().unwrap_or(&draft).body.is_none() {
-                    return Err(RefusalCode::NotWritten.because("the draft has no body yet"));
+                let (edited, approved) = approval(draft, changes, command, policy, now)?;
+                if edited.is_some() {
+                    self.record(EventType::Edited, edited, cause, now);
                 }
-                if let Some(edited) = &edited {
-                    self.record(EventType::Edited, Some(edited.clone()), cause, now);
-                }
-                let approved = self.close(edited.unwrap_or(draft), Status::Approved, command, now);
-                self.record(EventType::Approved, Some(approved), cause, now);
+                self.record_decision(EventType::Approved, approved, cause, now);
             }
-            Action::Reject { reason } => {
+            Action::Reject => {
                 require_open(&draft, command)?;
-                let mut rejected = self.close(draft, Status::Rejected, command, now);
-                rejected.reason.clone_from(reason);
-                self.record(
+                self.record_decision(
                     EventType::Rejected,
-                    Some(rejected),
-                    Cause { reason: reason.as_deref(), ..cause },
+                    decided(draft, Status::Rejected, command, now),
+                    cause,
                     now,
                 );
             }
             Action::Edit(changes) => {
-                let edited = edit(&draft, changes)?;
+                let edited = edit(&draft, changes, policy)?;
                 require_open(&draft, command)?;
                 if edited.is_some() {
                     self.record(EventType::Edited, edited, cause, now);
                 }
             }
             Action::Write { body } => {
-                let mut written = revised(&draft, Content { body: Some(body.clone()), ..draft.content() })?;
+                let written =
+                    revised(&draft, Content { body: Some(body.clone()), ..draft.content() }, policy)?;
+                require_unwritten(&draft, command)?;
+                self.record(EventType::Written, Some(Draft { written: true, ..written }), cause, now);
+            }
+            Action::WriteFailed => {
+                require_unwritten(&draft, command)?;
+                self.record(
+                    EventType::WriteFailed,
+                    Some(Draft { reason: command.reason.clone(), ..draft }),
+                    cause,
+                    now,
+                );
+            }
+            Action::Redraft => {
                 require_open(&draft, command)?;
-                if draft.body.is_some() {
-                    return Err(RefusalCode::AlreadyWritten.because("the draft already has a body"));
+                if policy.writer != Writer::Model {
+                    return Err(RefusalCode::NoWriter.because("no model writes this kind"));
                 }
-                written.written = true;
-                self.record(EventType::Written, Some(written), cause, now);
+                let cleared = revised(&draft, Content { body: None, ..draft.content() }, policy)?;
+                // It counts as edited, so that no rule approves what a person asked to see again.
+                self.record(
+                    EventType::Redrafted,
+                    Some(Draft { edited: true, written: false, ..cleared }),
+                    cause,
+                    now,
+                )
+                .replaced = draft.body;
             }
             Action::Reopen => {
                 self.require_reopenable(&draft)?;
@@ -59,8 +76,25 @@ impl KeyRecord {
                     Draft { status: Status::Pending, expires_at: now + policy.expires_after, ..draft };
                 self.record(EventType::Reopened, Some(reopened), cause, now);
             }
+            Action::Step(step) => {
+                if draft.decided_at.is_some() {
+                    require_revision(&draft, command)?;
+                }
+                self.step(draft, *step, cause, now)?;
+            }
         }
         Ok(())
+    }
+
+    /// The draft as [`Self::decide`] would approve it, for the guards to judge first.
+    pub fn preview_approval(
+        &mut self,
+        command: &Command,
+        changes: &Changes,
+        policy: &Policy,
+        now: Time,
+    ) -> Result<Draft, Refusal> {
+        Ok(approval(self.target(command, now)?, changes, command, policy, now)?.1)
     }
 
     /// Forgets the mark and any final withdrawal. The drafts stay as they are.
@@ -74,9 +108,14 @@ impl KeyRecord {
         Ok(())
     }
 
-    fn close(&mut self, draft: Draft, status: Status, command: &Command, now: Time) -> Draft {
+    fn target(&mut self, command: &Command, now: Time) -> Result<Draft, Refusal> {
+        self.expire_if_due(now);
+        self.draft(command.draft).cloned().ok_or_else(|| RefusalCode::NotFound.because("no such draft"))
+    }
+
+    fn record_decision(&mut self, event_type: EventType, draft: Draft, cause: Cause<'_>, now: Time) {
         self.state.last_decision = Some(LastDecision { at: now, content: draft.proposed });
-        Draft { status, decided_by: Some(command.by.clone()), decided_at: Some(now), reason: None, ..draft }
+        self.record(event_type, Some(draft), cause, now);
     }
 
     fn require_reopenable(&self, draft: &Draft) -> Result<(), Refusal> {
@@ -92,6 +131,35 @@ impl KeyRecord {
     }
 }
 
+/// The draft after the reviewer's changes, if they change it, and then approved.
+fn approval(
+    draft: Draft,
+    changes: &Changes,
+    command: &Command,
+    policy: &Policy,
+    now: Time,
+) -> Result<(Option<Draft>, Draft), Refusal> {
+    let edited = edit(&draft, changes, policy)?;
+    require_open(&draft, command)?;
+    let mut approved = decided(edited.clone().unwrap_or(draft), Status::Approved, command, now);
+    if approved.body.is_none() {
+        return Err(RefusalCode::NotWritten.because("the draft has no body yet"));
+    }
+    approved.destination = policy.destination;
+    approved.mark_outgoing(policy);
+    Ok((edited, approved))
+}
+
+fn decided(draft: Draft, status: Status, command: &Command, now: Time) -> Draft {
+    Draft {
+        status,
+        decided_by: Some(command.by.clone()),
+        decided_at: Some(now),
+        reason: command.reason.clone(),
+        ..draft
+    }
+}
+
 fn require_open(draft: &Draft, command: &Command) -> Result<(), Refusal> {
     match draft.status {
         Status::Pending => require_revision(draft, command),
@@ -100,29 +168,42 @@ fn require_open(draft: &Draft, command: &Command) -> Result<(), Refusal> {
     }
 }
 
+fn require_unwritten(draft: &Draft, command: &Command) -> Result<(), Refusal> {
+    require_open(draft, command)?;
+    draft
+        .body
+        .as_ref()
+        .map_or(Ok(()), |_| Err(RefusalCode::AlreadyWritten.because("the draft already has a body")))
+}
+
 fn require_revision(draft: &Draft, command: &Command) -> Result<(), Refusal> {
-    if draft.revision != command.revision {
-        let detail = format!("the draft is at revision {}, not {}", draft.revision, command.revision);
-        return Err(RefusalCode::StaleRevision.because(detail));
+    match command.revision {
+        Some(revision) if revision == draft.revision => Ok(()),
+        // After approval the text is fixed, so there is no revision to mistake.
+        None if matches!(command.action, Action::Step(_)) => Ok(()),
+        revision => {
+            let detail =
+                format!("the draft is at revision {}, not {}", draft.revision, revision.unwrap_or_default());
+            Err(RefusalCode::StaleRevision.because(detail))
+        }
     }
-    Ok(())
 }
 
 /// The draft after a reviewer's changes, unless they change nothing.
-fn edit(draft: &Draft, changes: &Changes) -> Result<Option<Draft>, Refusal> {
+fn edit(draft: &Draft, changes: &Changes, policy: &Policy) -> Result<Option<Draft>, Refusal> {
     let content = changes.applied_to(draft.content());
     if content == draft.content() {
         return Ok(None);
     }
     let written = draft.written && content.body == draft.body;
-    Ok(Some(Draft { edited: true, written, ..revised(draft, content)? }))
+    Ok(Some(Draft { edited: true, written, ..revised(draft, content, policy)? }))
 }
 
-fn revised(draft: &Draft, content: Content) -> Result<Draft, Refusal> {
+fn revised(draft: &Draft, content: Content, policy: &Policy) -> Result<Draft, Refusal> {
     content
         .check(&draft.entity, &draft.scope)
         .map_err(|(field, message)| RefusalCode::Invalid.because(format!("{field}: {message}")))?;
     let mut revised = draft.clone();
-    revised.revise(content);
+    revised.revise(content, policy);
     Ok(revised)
 }

@@ -2,7 +2,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Content, Context, Digest, Fingerprint, Time, named_enum};
+use super::{Content, Context, Digest, Fingerprint, OutgoingContext, Policy, Time, named_enum};
 
 named_enum! {
     Status {
@@ -15,6 +15,10 @@ named_enum! {
         Failed = "failed",
         Cancelled = "cancelled",
     }
+}
+
+named_enum! {
+    Carrier { Webhook = "webhook", Smtp = "smtp" }
 }
 
 /// The thing to review.
@@ -51,6 +55,12 @@ pub struct Draft {
     /// Its body is a writer's.
     pub written: bool,
     pub proposed: Fingerprint,
+    /// Set at approval, if our sender delivers it.
+    #[serde(default)]
+    pub destination: Option<Carrier>,
+    /// The `context` fields that go out with the text. `*` is all of them.
+    #[serde(default)]
+    pub outgoing: Vec<String>,
 }
 
 impl Draft {
@@ -64,10 +74,30 @@ impl Draft {
     }
 
     /// The only way to change the text, so that no change can skip the revision.
-    pub(super) fn revise(&mut self, content: Content) {
+    pub(super) fn revise(&mut self, content: Content, policy: &Policy) {
         Content { to: self.to, subject: self.subject, body: self.body, context: self.context } = content;
         self.revision += 1;
         self.reason = None;
+        self.mark_outgoing(policy);
+    }
+
+    pub fn mark_outgoing(&mut self, policy: &Policy) {
+        self.outgoing = match &policy.outgoing {
+            OutgoingContext::All => vec!["*".to_owned()],
+            OutgoingContext::Fields(fields) => fields.clone(),
+        };
+    }
+
+    /// Each field of `context` as text, and whether it goes out.
+    pub fn context_fields(&self) -> Vec<(String, String, bool)> {
+        let field = |(name, value): (String, String)| {
+            // A template may spell a name in another case, or with a space for an underscore.
+            let letters = |name: &str| name.to_lowercase().replace(['_', '-', ' '], "");
+            let is_outgoing =
+                self.outgoing.iter().any(|field| field == "*" || letters(field) == letters(&name));
+            (name, value, is_outgoing)
+        };
+        self.context.fields().into_iter().map(field).collect()
     }
 
     pub fn is_pending(&self) -> bool {

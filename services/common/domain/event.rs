@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Content, Digest, Draft, KeyState, Time, named_enum};
+use super::{Content, Digest, Draft, KeyState, Time, Usage, named_enum};
 
 named_enum! {
     EventType {
@@ -15,6 +15,14 @@ named_enum! {
         Expired = "expired",
         Reopened = "reopened",
         Withdrawn = "withdrawn",
+        Redrafted = "redrafted",
+        WriteFailed = "write_failed",
+        /// A delivery attempt failed, and another will follow.
+        Attempted = "attempted",
+        Sent = "sent",
+        Failed = "failed",
+        Retried = "retried",
+        Cancelled = "cancelled",
         /// The key's state moved, and no draft changed.
         Marked = "marked",
         /// An admin cleared the key's mark.
@@ -47,6 +55,12 @@ pub struct EventData {
     /// The content that tied and was not taken.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tie: Option<Box<Content>>,
+    /// The body that a redraft cleared.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replaced: Option<String>,
+    /// What the model's call cost.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
 }
 
 /// A CloudEvents 1.0 envelope in structured JSON.

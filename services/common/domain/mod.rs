@@ -7,6 +7,7 @@ mod command;
 mod content;
 mod dates;
 mod decide;
+mod delivery;
 mod digest;
 mod draft;
 mod event;
@@ -24,14 +25,14 @@ mod version;
 #[cfg(test)]
 mod tests;
 
-pub use command::{Action, Changes, Command, Verb};
+pub use command::{Action, Changes, Command, Step, Usage, Verb};
 pub use content::{Content, Context, Field, Fingerprint};
 pub use digest::Digest;
-pub use draft::{Draft, Status};
+pub use draft::{Carrier, Draft, Status};
 pub use event::{CloudEvent, Event, EventData, EventType};
 pub use key::{KeyName, KeyState};
 pub(crate) use named::named_enum;
-pub use policy::{OnMatch, OnTie, Policy, Writer};
+pub use policy::{OnMatch, OnTie, OutgoingContext, Policy, Writer};
 pub use proposal::{Outcome, Proposal, Verdict, Withdraw};
 pub use record::KeyRecord;
 pub use refusal::{Refusal, RefusalCode};

@@ -1,6 +1,6 @@
 use chrono::TimeDelta;
 
-use super::{Field, named_enum};
+use super::{Carrier, Field, named_enum};
 
 named_enum! {
     /// What a newer proposal does when its key already has a draft.
@@ -18,6 +18,14 @@ named_enum! {
 pub enum Writer {
     Nobody,
     External,
+    Model,
+}
+
+/// The part of `context` that the destination is given.
+#[derive(Debug, Clone)]
+pub enum OutgoingContext {
+    All,
+    Fields(Vec<String>),
 }
 
 /// The rules of one kind.
@@ -30,6 +38,9 @@ pub struct Policy {
     pub update_fields: Vec<Field>,
     pub cooldown: Option<TimeDelta>,
     pub writer: Writer,
+    /// How our sender delivers the kind, if it does.
+    pub destination: Option<Carrier>,
+    pub outgoing: OutgoingContext,
 }
 
 impl Default for Policy {
@@ -41,6 +52,8 @@ impl Default for Policy {
             update_fields: Field::ALL.to_vec(),
             cooldown: None,
             writer: Writer::Nobody,
+            destination: None,
+            outgoing: OutgoingContext::Fields(Vec::new()),
         }
     }
 }

@@ -20,7 +20,7 @@ struct Case<'a> {
 
 impl Case<'_> {
     fn cause(&self) -> Cause<'_> {
-        Cause { by: Some(&self.proposal.source), reason: None, receipt: Some(self.proposal.receipt) }
+        Cause { by: Some(&self.proposal.source), receipt: Some(self.proposal.receipt), ..Cause::default() }
     }
 
     /// An external writer reads things that we cannot see, so equal content proves nothing.
@@ -91,8 +91,12 @@ impl KeyRecord {
     fn withdraw(&mut self, case: &Case<'_>) -> Verdict {
         self.state.closed |= case.proposal.withdraw == Withdraw::Final;
         self.state.superseded = true;
+        let cancelled = self
+            .cancel_undelivered(case.cause(), case.now)
+            .map(|draft| Verdict::new(Outcome::Withdrawn, Some(draft)));
         let Some(draft) = self.pending() else {
-            return Verdict::new(Outcome::Withdrawn, None).because("no draft was pending");
+            return cancelled
+                .unwrap_or_else(|| Verdict::new(Outcome::Withdrawn, None).because("no draft was pending"));
         };
         let withdrawn = Draft { status: Status::Withdrawn, ..draft.clone() };
         self.record(EventType::Withdrawn, Some(withdrawn), case.cause(), case.now);
@@ -167,7 +171,7 @@ impl KeyRecord {
         if let Err((field, message)) = content.check(&draft.entity, &draft.scope) {
             return Verdict::invalid(format!("{field}: {message}"));
         }
-        draft.revise(content);
+        draft.revise(content, policy);
         draft.source.clone_from(&proposal.source);
         draft.version.clone_from(&proposal.version.text);
         draft.expires_at = now + policy.expires_after;
@@ -181,7 +185,7 @@ impl KeyRecord {
     fn create(&mut self, case: &Case<'_>, id: Uuid) -> Verdict {
         let Case { proposal, policy, now, .. } = *case;
         let Content { to, subject, body, context } = proposal.content.clone();
-        let draft = Draft {
+        let mut draft = Draft {
             id,
             key: proposal.key,
             source: proposal.source.clone(),
@@ -205,7 +209,10 @@ impl KeyRecord {
             edited: false,
             written: false,
             proposed: case.fingerprint,
+            destination: None,
+            outgoing: Vec::new(),
         };
+        draft.mark_outgoing(policy);
         self.state.latest_draft = Some(id);
         self.state.superseded = false;
         self.record(EventType::Created, Some(draft), case.cause(), now);

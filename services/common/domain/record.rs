@@ -1,6 +1,6 @@
 use uuid::Uuid;
 
-use super::{Digest, Draft, Event, EventData, EventType, KeyState, Status, Time};
+use super::{Digest, Draft, Event, EventData, EventType, KeyState, Status, Time, Usage};
 
 /// One key with the drafts that a decision may touch, and the events recorded since it was loaded.
 #[derive(Debug, Clone)]
@@ -16,6 +16,7 @@ pub(super) struct Cause<'a> {
     pub by: Option<&'a str>,
     pub reason: Option<&'a str>,
     pub receipt: Option<Digest>,
+    pub usage: Option<Usage>,
 }
 
 impl KeyRecord {
@@ -47,6 +48,10 @@ impl KeyRecord {
         }
     }
 
+    pub fn last_event(&self) -> Option<&Event> {
+        self.events.last()
+    }
+
     pub fn take_events(&mut self) -> Vec<Event> {
         std::mem::take(&mut self.events)
     }
@@ -73,6 +78,8 @@ impl KeyRecord {
             reason: cause.reason.map(str::to_owned),
             receipt: cause.receipt,
             tie: None,
+            replaced: None,
+            usage: cause.usage,
         };
         self.fold(data.clone());
         let index = self.events.len();

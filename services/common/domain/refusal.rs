@@ -1,4 +1,4 @@
-use super::named_enum;
+use super::{Time, named_enum};
 
 named_enum! {
     /// Why a command was refused. The first that fits is given.
@@ -10,9 +10,17 @@ named_enum! {
         NotPending = "not_pending",
         NotExpired = "not_expired",
         Superseded = "superseded",
+        NoDestination = "no_destination",
+        NotApproved = "not_approved",
+        NotFailed = "not_failed",
+        InFlight = "in_flight",
         StaleRevision = "stale_revision",
         NotWritten = "not_written",
         AlreadyWritten = "already_written",
+        NoWriter = "no_writer",
+        NeedsPerson = "needs_person",
+        Paused = "paused",
+        OverBudget = "over_budget",
     }
 }
 
@@ -20,10 +28,12 @@ named_enum! {
 pub struct Refusal {
     pub code: RefusalCode,
     pub detail: String,
+    /// When a budget has room again.
+    pub retry_at: Option<Time>,
 }
 
 impl RefusalCode {
     pub fn because(self, detail: impl Into<String>) -> Refusal {
-        Refusal { code: self, detail: detail.into() }
+        Refusal { code: self, detail: detail.into(), retry_at: None }
     }
 }

@@ -7,7 +7,7 @@ use reqwest::{
     redirect::Policy,
 };
 
-use crate::common::config::Secret;
+use crate::common::{config::Secret, domain::limits};
 
 /// A client for one configured address. It follows no redirect, so its credentials go nowhere else.
 pub fn client(url: &str, timeout: Duration) -> anyhow::Result<Client> {
@@ -60,4 +60,13 @@ pub fn secret_headers(
             .with_context(|| format!("{table}: the header {name} cannot be sent as it is"))
     };
     texts.into_iter().map(header).collect()
+}
+
+/// The start of an error's body, to follow its status in a reason.
+pub async fn excerpt(mut response: reqwest::Response) -> String {
+    let start = response.chunk().await.ok().flatten().unwrap_or_default();
+    match String::from_utf8_lossy(&start).trim() {
+        "" => String::new(),
+        text => format!(": {}", limits::clip(text, 200)),
+    }
 }

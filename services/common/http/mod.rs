@@ -10,7 +10,7 @@ mod server;
 
 pub use auth::{Actor, Tokens};
 pub use body::{read_body, read_json};
-pub use client::{cause_of, client, read_answer, secret_headers};
+pub use client::{cause_of, client, excerpt, read_answer, secret_headers};
 pub use extract::{Params, Segment, idempotency_key};
 pub use problem::Problem;
 pub use retry_after::retry_after;

@@ -24,6 +24,7 @@ impl Problem {
             detail: detail.into(),
             field: None,
             draft: None,
+            retry_at: None,
         }))
     }
 
@@ -64,6 +65,7 @@ impl Problem {
         };
         let mut problem = Self::new(status, code.as_str(), result.detail.unwrap_or_default());
         problem.0.draft = result.draft;
+        problem.0.retry_at = result.retry_at;
         problem
     }
 

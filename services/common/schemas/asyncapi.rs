@@ -65,7 +65,7 @@ pub(super) fn asyncapi() -> Value {
             types.output::<CloudEvent<Draft>>(),
         ),
     ];
-    all.extend(Verb::ALL.iter().map(|&verb| {
+    all.extend(Verb::public().map(|verb| {
         channel(
             verb.as_str(),
             &format!("commands.{verb}.{{kind}}"),

@@ -27,7 +27,7 @@ pub fn files() -> Vec<(String, String)> {
         standalone::<CommandResult>("command-result", true),
         standalone::<ProblemDocument>("problem", true),
     ];
-    for &verb in Verb::ALL {
+    for verb in Verb::public() {
         let (name, schema) = standalone::<CommandMessage>(&format!("command-{verb}"), false);
         files.push((name, narrow_command(schema, verb, true)));
     }

@@ -148,6 +148,25 @@ pub(super) fn routes(types: &mut Components) -> Vec<Route> {
             types.output::<CommandResult>(),
         )
         .command(),
+        Route::new(
+            "post",
+            "/v1/pause",
+            "pause",
+            "Stop approvals and deliveries",
+            types.output::<CommandResult>(),
+        )
+        .with_body(types.input::<PauseRequest>())
+        .command(),
+        Route::new("post", "/v1/resume", "resume", "Lift a pause", types.output::<CommandResult>())
+            .with_body(types.input::<PauseRequest>())
+            .command(),
+        Route::new(
+            "get",
+            "/v1/guards",
+            "getGuards",
+            "Pauses, budget use and model use",
+            types.output::<Guards>(),
+        ),
         Route::new("get", "/healthz", "health", "The process is running", types.output::<Health>()).open(),
         Route::new(
             "get",
@@ -159,7 +178,7 @@ pub(super) fn routes(types: &mut Components) -> Vec<Route> {
         .open(),
         Route::new("get", "/openapi.json", "openapi", "This document", json!({"type": "object"})).open(),
     ];
-    routes.extend(Verb::ALL.iter().map(|&verb| {
+    routes.extend(Verb::public().map(|verb| {
         Route::new(
             "post",
             &format!("/v1/drafts/{{id}}/{verb}"),
@@ -179,6 +198,12 @@ pub(super) fn summary_of(verb: Verb) -> &'static str {
         Verb::Reject => "Reject one revision",
         Verb::Edit => "Change a pending draft",
         Verb::Write => "Fill a null body",
+        Verb::Redraft => "Ask the kind's model for another text",
+        Verb::Retry => "Deliver a failed send again",
+        Verb::Cancel => "Stop a send that has not left",
+        Verb::Sent => "Report that a send was delivered",
+        Verb::Failed => "Report that a send could not be delivered",
+        Verb::Attempted | Verb::WriteFailed => "Internal",
         Verb::Reopen => "Make a key's latest, expired draft pending again",
     }
 }

@@ -3,10 +3,10 @@ use uuid::Uuid;
 
 use super::{
     Db, Result, StoreError, column,
-    types::{damaged, named},
+    types::{damaged, from_json, named},
 };
 use crate::common::{
-    domain::{Context, Digest, Draft, Fingerprint},
+    domain::{Carrier, Context, Digest, Draft, Fingerprint, json},
     wire::DraftQuery,
 };
 
@@ -34,6 +34,11 @@ pub(super) fn from_row(row: &PgRow) -> sqlx::Result<Draft> {
         reason: row.try_get("reason")?,
         edited: row.try_get("edited")?,
         written: row.try_get("written")?,
+        destination: row
+            .try_get::<Option<&str>, _>("destination")?
+            .map(|_| named(row, "destination"))
+            .transpose()?,
+        outgoing: from_json(row.try_get("outgoing")?)?,
         proposed: Fingerprint { all: row.try_get("proposed_all")?, words: row.try_get("proposed_words")? },
     })
 }
@@ -56,6 +61,12 @@ pub async fn get_all(db: &mut Db, ids: &[Uuid]) -> Result<Vec<Draft>> {
 /// A draft's key and kind never change, so they can be read before any lock is taken.
 pub async fn keys_and_kinds(db: &mut Db, ids: &[Uuid]) -> Result<Vec<(Uuid, Digest, String)>> {
     Ok(sqlx::query_as("SELECT id, key, kind FROM drafts WHERE id = ANY($1)").bind(ids).fetch_all(db).await?)
+}
+
+/// The key and id of each of the keys' drafts that our sender has yet to deliver.
+pub async fn undelivered(db: &mut Db, keys: &[Digest]) -> Result<Vec<(Digest, Uuid)>> {
+    let sql = "SELECT key, id FROM drafts WHERE key = ANY($1) AND status IN ('approved', 'failed') AND destination IS NOT NULL";
+    Ok(sqlx::query_as(sql).bind(keys).fetch_all(db).await?)
 }
 
 /// Every draft of the keys, with `None` for a row that cannot be read.
@@ -100,9 +111,9 @@ pub async fn save(db: &mut Db, mut drafts: Vec<&Draft>) -> Result<()> {
     sqlx::query(
         "INSERT INTO drafts (id, key, source, scope, entity, kind, version, revision, status, recipient,
              subject, body, context, ties, created_at, updated_at, expires_at, sweep_at, decided_by,
-             decided_at, reason, edited, written, proposed_all, proposed_words)
+             decided_at, reason, edited, written, proposed_all, proposed_words, destination, outgoing)
          SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16,
-             $17, $17, $18, $19, $20, $21, $22, $23, $24)
+             $17, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26)
          ON CONFLICT (id) DO UPDATE SET source = excluded.source, version = excluded.version,
              revision = excluded.revision, status = excluded.status, recipient = excluded.recipient,
              subject = excluded.subject, body = excluded.body, context = excluded.context,
@@ -110,7 +121,8 @@ pub async fn save(db: &mut Db, mut drafts: Vec<&Draft>) -> Result<()> {
              sweep_at = least(drafts.sweep_at, excluded.expires_at), decided_by = excluded.decided_by,
              decided_at = excluded.decided_at, reason = excluded.reason, edited = excluded.edited,
              written = excluded.written, proposed_all = excluded.proposed_all,
-             proposed_words = excluded.proposed_words",
+             proposed_words = excluded.proposed_words, destination = excluded.destination,
+             outgoing = excluded.outgoing",
     )
     .bind(column(&drafts, |draft| draft.id))
     .bind(column(&drafts, |draft| draft.key))
@@ -136,6 +148,8 @@ pub async fn save(db: &mut Db, mut drafts: Vec<&Draft>) -> Result<()> {
     .bind(column(&drafts, |draft| draft.written))
     .bind(column(&drafts, |draft| draft.proposed.all))
     .bind(column(&drafts, |draft| draft.proposed.words))
+    .bind(column(&drafts, |draft| draft.destination.map(Carrier::as_str)))
+    .bind(column(&drafts, |draft| json::to_string(&draft.outgoing)))
     .execute(db)
     .await?;
     Ok(())
@@ -149,8 +163,8 @@ pub async fn approve(db: &mut Db, drafts: &[&Draft]) -> Result<()> {
     }
     let approved = sqlx::query(
         "UPDATE drafts SET status = 'approved', decided_by = seen.decided_by, decided_at = seen.at,
-             updated_at = seen.at, reason = NULL
-         FROM unnest($1, $2, $3, $4) AS seen (id, revision, decided_by, at)
+             updated_at = seen.at, reason = NULL, destination = seen.destination, outgoing = seen.outgoing
+         FROM unnest($1, $2, $3, $4, $5, $6) AS seen (id, revision, decided_by, at, destination, outgoing)
          WHERE drafts.id = ANY($1) AND drafts.id = seen.id AND drafts.revision = seen.revision
            AND status = 'pending' AND expires_at > clock_timestamp() AND body IS NOT NULL",
     )
@@ -158,6 +172,8 @@ pub async fn approve(db: &mut Db, drafts: &[&Draft]) -> Result<()> {
     .bind(column(drafts, |draft| draft.revision))
     .bind(column(drafts, |draft| draft.decided_by.as_deref()))
     .bind(column(drafts, |draft| draft.decided_at))
+    .bind(column(drafts, |draft| draft.destination.map(Carrier::as_str)))
+    .bind(column(drafts, |draft| json::to_string(&draft.outgoing)))
     .execute(db)
     .await?;
     if approved.rows_affected() != drafts.len() as u64 {

@@ -18,7 +18,8 @@ pub async fn add(db: &mut Db, messages: &[QueuedMessage]) -> Result<()> {
     }
     sqlx::query(
         "INSERT INTO message_outbox (id, is_send, subject, payload, due_at)
-         SELECT *, clock_timestamp() + make_interval(secs => $5) FROM unnest($1, $2, $3, $4)",
+         SELECT *, clock_timestamp() + make_interval(secs => $5) FROM unnest($1, $2, $3, $4)
+         ON CONFLICT DO NOTHING",
     )
     .bind(column(messages, |message| message.id))
     .bind(column(messages, |message| message.is_send))
@@ -51,7 +52,12 @@ pub async fn claim(db: &mut Db, limit: i64) -> Result<Vec<QueuedMessage>> {
         .collect())
 }
 
-pub async fn remove(db: &mut Db, ids: &[Uuid]) -> Result<()> {
-    sqlx::query("DELETE FROM message_outbox WHERE id = ANY($1)").bind(ids).execute(db).await?;
-    Ok(())
+/// For messages that the broker holds. A send's delivery is due from then on; says if any became so.
+pub async fn remove(db: &mut Db, ids: &[Uuid]) -> Result<bool> {
+    let released = sqlx::query(
+        "WITH published AS (DELETE FROM message_outbox WHERE id = ANY($1) RETURNING id)
+         UPDATE tasks SET due_at = now()
+         WHERE job = 'deliver' AND draft = ANY(ARRAY(SELECT id FROM published)) AND due_at IS NULL AND attempts = 0",
+    );
+    Ok(released.bind(ids).execute(db).await?.rows_affected() > 0)
 }

@@ -7,7 +7,10 @@ use sqlx::{
 use super::Store;
 
 /// In order. A released migration is never edited.
-const MIGRATIONS: &[(&str, &str)] = &[("queue", include_str!("migrations/0001_queue.sql"))];
+const MIGRATIONS: &[(&str, &str)] = &[
+    ("queue", include_str!("migrations/0001_queue.sql")),
+    ("tasks", include_str!("migrations/0002_tasks.sql")),
+];
 
 impl Store {
     pub async fn migrate(&self) -> anyhow::Result<()> {

@@ -9,9 +9,13 @@ pub mod kept_messages;
 pub mod keys;
 pub mod message_outbox;
 mod migrate;
+pub mod model_usage;
 pub mod outcomes;
+pub mod pauses;
 mod scratch;
 pub mod seen_events;
+pub mod spending;
+pub mod tasks;
 mod types;
 
 use std::time::Duration;

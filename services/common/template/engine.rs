@@ -1,12 +1,16 @@
 //! The one minijinja set-up that all templates share.
 
-use std::sync::{Arc, LazyLock};
+use std::{
+    borrow::Cow,
+    sync::{Arc, LazyLock},
+};
 
 use minijinja::{
     AutoEscape, Environment, Error, ErrorKind, Output, State, UndefinedBehavior, Value, value::ValueKind,
 };
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
 
-use super::view::{Lens, is_null};
+use super::view::{Lens, Purpose, is_null};
 
 /// About as many steps, or 12 MB of text, for one rendering.
 const FUEL: u64 = 200_000;
@@ -21,8 +25,12 @@ pub(super) static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
     engine.set_formatter(print);
     engine.add_test("none", |value: &Value| is_null(value));
     engine.add_filter("default", or_default);
+    engine.add_filter("number", super::comparisons::number);
     engine.add_filter("d", or_default);
     engine.add_filter("tojson", |state: &State, value: &Value| lens_of(state)?.to_json(value));
+    engine.add_filter("urlencode", |text: Cow<'_, str>| {
+        Value::from_safe_string(percent_encoded(&text).to_string())
+    });
     engine
 });
 
@@ -34,12 +42,20 @@ fn lens_of(state: &State) -> Result<Arc<Lens>, Error> {
 }
 
 fn print(out: &mut Output, state: &mut State, value: &Value) -> Result<(), Error> {
-    let written = match value.kind() {
-        ValueKind::Undefined | ValueKind::None => Ok(()),
-        ValueKind::String => out.write_str(value.as_str().unwrap_or_default()),
-        _ => out.write_str(&lens_of(state)?.to_json(value)?),
+    let lens = lens_of(state)?;
+    let text = match value.kind() {
+        ValueKind::Undefined | ValueKind::None => return Ok(()),
+        ValueKind::String => Cow::Borrowed(value.as_str().unwrap_or_default()),
+        _ => Cow::Owned(lens.to_json(value)?),
     };
-    Ok(written?)
+    // Text that `urlencode` has marked as safe is encoded already.
+    let is_encoded = lens.purpose != Purpose::UrlPath || value.is_safe();
+    Ok(if is_encoded { out.write_str(&text) } else { write!(out, "{}", percent_encoded(&text)) }?)
+}
+
+fn percent_encoded(text: &str) -> PercentEncode<'_> {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    utf8_percent_encode(text, RESERVED)
 }
 
 /// Unlike Jinja's, it also stands in for a null.
@@ -47,17 +63,4 @@ fn or_default(value: &Value, fallback: Option<Value>, also_if_false: Option<bool
     let is_absent =
         value.is_undefined() || is_null(value) || (also_if_false == Some(true) && !value.is_true());
     if is_absent { fallback.unwrap_or_else(|| "".into()) } else { value.clone() }
-}
-
-/// In a template a null is a kind of empty text, so `== none` would be false without a word.
-pub(super) fn refuse_comparison_with_none(source: &str) -> Result<(), String> {
-    let tags = source.split('{').skip(1).filter_map(|rest| rest.split_once('}')).map(|(tag, _)| tag);
-    let compares = |tag: &str| {
-        let tag = tag.to_lowercase().replace(' ', "");
-        tag.contains("==none") || tag.contains("!=none")
-    };
-    if tags.into_iter().any(compares) {
-        return Err("in a template, test for null with `is none` or `is not none`".into());
-    }
-    Ok(())
 }

@@ -1,6 +1,7 @@
 //! minijinja templates and expressions over JSON. They are compiled when the config loads, have
 //! bounded fuel, and treat a missing field as an error that names it.
 
+mod comparisons;
 mod engine;
 mod structured;
 mod view;
@@ -14,7 +15,7 @@ use minijinja::{Environment, ErrorKind, value::ValueKind};
 use serde::{Deserialize, Deserializer, de};
 
 pub use structured::JsonTemplate;
-pub use view::{Json, Variables, column_name};
+pub use view::{DRAFT_VARIABLES, Json, Variables, column_name};
 use view::{Lens, Purpose};
 
 const NAME: &str = "template";
@@ -49,9 +50,8 @@ pub struct Template(Arc<Environment<'static>>);
 
 impl Template {
     pub fn compile(source: &str) -> Result<Self, String> {
-        engine::refuse_comparison_with_none(source)?;
         let mut environment = engine::ENGINE.clone();
-        environment.add_template_owned(NAME, source.to_owned()).map_err(syntax_error)?;
+        environment.add_template_owned(NAME, comparisons::rewrite(source, true)).map_err(syntax_error)?;
         Ok(Self(Arc::new(environment)))
     }
 
@@ -70,6 +70,11 @@ impl Template {
             "" => Err(RenderError::Other("the template gave no text".into())),
             text => Ok(text.to_owned()),
         }
+    }
+
+    /// Like an id, with each value percent-encoded, so that it stays one segment or parameter.
+    pub fn url_path(&self, variables: &Variables) -> Result<String, RenderError> {
+        self.render(variables, Purpose::UrlPath)
     }
 
     fn render(&self, variables: &Variables, purpose: Purpose) -> Result<String, RenderError> {
@@ -108,7 +113,9 @@ impl TryFrom<String> for Expression {
         if source.trim_start().starts_with("{{") {
             return Err("this is an expression, so write it without {{ and }}".into());
         }
-        let compiled = engine::ENGINE.compile_expression_owned(source.clone()).map_err(syntax_error)?;
+        let compiled = engine::ENGINE
+            .compile_expression_owned(comparisons::rewrite(&source, false))
+            .map_err(syntax_error)?;
         Ok(Self { compiled: Arc::new(compiled), source })
     }
 }
@@ -153,11 +160,11 @@ impl Expression {
 }
 
 /// Catches a misspelled variable when the config loads, instead of at the first message.
-pub fn check_variables(paths: HashSet<String>, known: &[&str]) -> Result<(), String> {
+pub fn check_variables(paths: HashSet<String>, known: &[&str]) -> anyhow::Result<()> {
     let is_known =
         |name: &str| known.contains(&name) || engine::ENGINE.globals().any(|(global, _)| global == name);
     match paths.iter().filter_map(|path| path.split('.').next()).find(|name| !is_known(name)) {
-        Some(name) => Err(format!("`{name}` is not a variable here; there are: {}", known.join(", "))),
+        Some(name) => anyhow::bail!("`{name}` is not a variable here; there are: {}", known.join(", ")),
         None => Ok(()),
     }
 }

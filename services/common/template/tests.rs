@@ -38,7 +38,10 @@ fn a_null_is_never_printed_as_none() {
     assert_eq!(text(source).unwrap(), "|a||a+|");
     let source = "{{ payload.note | default('empty') }} {{ payload.note is none }} {{ payload.blank is none }} {{ payload.note | tojson }}";
     assert_eq!(text(source).unwrap(), "empty true false null");
-    assert!(Template::compile("{% if payload.note == none %}{% endif %}").err().unwrap().contains("is none"));
+    assert_eq!(
+        text("{% if payload.note == none and payload.blank != none %}a == none{% endif %}").unwrap(),
+        "a == none"
+    );
     assert_eq!(holds("payload.note == none"), Ok(true));
 }
 
@@ -76,4 +79,20 @@ fn a_structure_keeps_types_and_text_stays_text() {
             .unwrap();
     let template = JsonTemplate::try_from(toml::Value::Table(table)).unwrap();
     assert_eq!(template.json(&variables()).unwrap(), r#"{"a":1.50,"b":[null,"x {{ 7 * 7 }} \"quoted\"",5]}"#);
+}
+
+#[test]
+fn text_is_never_greater_than_a_number_for_being_text() {
+    assert_eq!(holds("payload.customer_id > 10"), Ok(false));
+    assert_eq!(holds("10 <= payload['customer_id']"), Ok(false));
+    assert_eq!(
+        holds("0 < payload.customer_id < 7.5 and 1 < payload.tags | length and '> 1' != 'a'"),
+        Ok(true)
+    );
+    for condition in ["payload.text >= 0.95", "0.95 <= payload.text", "payload.tags > 0", "payload.paid > -1"]
+    {
+        assert!(matches!(holds(condition), Err(RenderError::Other(_))), "{condition}");
+    }
+    assert!(matches!(holds("payload.note < 1"), Err(RenderError::Missing(_))));
+    assert_eq!(text("a > 1 {% if payload.customer_id > 10 %}large{% endif %}").unwrap(), "a > 1 ");
 }

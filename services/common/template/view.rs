@@ -14,6 +14,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use crate::common::domain::{
+    Draft,
     json::{self, Node},
     limits,
 };
@@ -91,7 +92,28 @@ pub fn column_name(title: &str) -> String {
 #[derive(Debug, Clone, Default)]
 pub struct Variables(Vec<(String, Arc<Json>)>);
 
+/// The fields of a draft that its templates see.
+pub const DRAFT_VARIABLES: &[&str] = &[
+    "id",
+    "source",
+    "scope",
+    "entity",
+    "kind",
+    "version",
+    "revision",
+    "to",
+    "subject",
+    "body",
+    "context",
+    "decided_by",
+];
+
 impl Variables {
+    pub fn of_draft(draft: &Draft) -> Self {
+        let fields = Json::of(draft).fields().clone().into_iter();
+        Self(fields.filter(|(name, _)| DRAFT_VARIABLES.contains(&name.as_str())).collect())
+    }
+
     pub fn with(mut self, name: &str, value: Arc<Json>) -> Self {
         self.0.push((name.to_owned(), value));
         self
@@ -109,11 +131,12 @@ pub(super) enum Purpose {
     Value,
     Text,
     Id,
+    UrlPath,
 }
 
 #[derive(Debug)]
 pub(super) struct Lens {
-    purpose: Purpose,
+    pub purpose: Purpose,
     /// How each float that was read is written, so that `1.50` can be compared and still prints so.
     spellings: Mutex<HashMap<u64, String>>,
 }
@@ -139,8 +162,8 @@ impl Lens {
         }
         Some(match (Node::read(&json.raw), self.purpose) {
             (Err(message), _) => invalid(format!("a field {message}")),
-            (Ok(Node::Null), Purpose::Id) => return None,
-            (Ok(Node::Text(text)), Purpose::Id) if text.trim().is_empty() => return None,
+            (Ok(Node::Null), Purpose::Id | Purpose::UrlPath) => return None,
+            (Ok(Node::Text(text)), Purpose::Id | Purpose::UrlPath) if text.trim().is_empty() => return None,
             (Ok(Node::Text(text)), Purpose::Id) => {
                 limits::refuse_rounded_id(&text).map_or_else(invalid, |()| text.into())
             }

@@ -2,10 +2,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::FieldError;
-use crate::common::domain::{Digest, limits, named_enum};
+use crate::common::domain::{Digest, KeyName, limits, named_enum};
 
 named_enum! {
-    AdminVerb { Reset = "reset" }
+    AdminVerb { Reset = "reset", Pause = "pause", Resume = "resume" }
 }
 
 /// A command that only an admin may give.
@@ -18,10 +18,14 @@ pub struct AdminMessage {
     /// For `reset`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key: Option<Digest>,
+    /// For `pause` and `resume`. None means every kind.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kind: Option<String>,
 }
 
 pub enum AdminAction {
     Reset(Digest),
+    SetPaused { kind: Option<String>, is_paused: bool },
 }
 
 impl AdminMessage {
@@ -29,6 +33,15 @@ impl AdminMessage {
         limits::check_text(&self.by, limits::ACTOR_BYTES)
             .map_err(|message| FieldError::new("by", message))?;
         match verb {
+            AdminVerb::Pause | AdminVerb::Resume => {
+                let kind = self
+                    .kind
+                    .as_deref()
+                    .map(KeyName::read_kind)
+                    .transpose()
+                    .map_err(|message| FieldError::new("kind", message))?;
+                Ok(AdminAction::SetPaused { kind, is_paused: verb == AdminVerb::Pause })
+            }
             AdminVerb::Reset => {
                 self.key.map(AdminAction::Reset).ok_or_else(|| FieldError::new("key", "is required"))
             }

@@ -3,7 +3,9 @@ use serde::{Deserialize, Deserializer, Serialize};
 use uuid::Uuid;
 
 use super::FieldError;
-use crate::common::domain::{Action, Changes, Command, Context, Draft, Refusal, RefusalCode, Verb, limits};
+use crate::common::domain::{
+    Action, Changes, Command, Context, Draft, Refusal, RefusalCode, Step, Time, Usage, Verb, limits,
+};
 
 const ID_BYTES: usize = 128;
 
@@ -39,6 +41,12 @@ pub struct CommandMessage {
     /// Up to 1,000 bytes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// For the writer, such as "shorter, in German". Up to 1,000 bytes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub instruction: Option<String>,
+    /// What writing it cost.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
 }
 
 /// Tells a null from a missing field.
@@ -56,7 +64,12 @@ pub fn fields_of(verb: Verb) -> VerbFields {
     let (required, optional): (&[&str], &[&str]) = match verb {
         Verb::Approve | Verb::Edit => (&["revision"], &["to", "subject", "body", "context"]),
         Verb::Reject => (&["revision"], &["reason"]),
-        Verb::Write => (&["revision", "body"], &[]),
+        Verb::Write => (&["revision", "body"], &["usage"]),
+        Verb::WriteFailed => (&["revision", "reason"], &["usage"]),
+        Verb::Redraft => (&["revision"], &["instruction"]),
+        Verb::Retry | Verb::Cancel | Verb::Sent | Verb::Failed | Verb::Attempted => {
+            (&[], &["revision", "reason"])
+        }
         Verb::Reopen => (&["revision"], &[]),
     };
     VerbFields { required, optional }
@@ -73,7 +86,9 @@ impl CommandMessage {
             action: self.action(verb)?,
             draft: self.draft.ok_or_else(|| required("draft"))?,
             by: self.by.clone().filter(|by| !by.trim().is_empty()).ok_or_else(|| required("by"))?,
-            revision: self.revision.unwrap_or_default(),
+            revision: self.revision,
+            reason: self.reason.clone().or(self.instruction.clone()).filter(|text| !text.trim().is_empty()),
+            usage: self.usage,
         })
     }
 
@@ -91,9 +106,16 @@ impl CommandMessage {
                 return Err(FieldError::whole("an edit needs `to`, `subject`, `body` or `context`"));
             }
             Verb::Edit => Action::Edit(changes),
-            Verb::Reject => Action::Reject { reason: self.reason.clone() },
+            Verb::Reject => Action::Reject,
             Verb::Write => Action::Write { body: changes.body.unwrap_or_default() },
             Verb::Reopen => Action::Reopen,
+            Verb::WriteFailed => Action::WriteFailed,
+            Verb::Redraft => Action::Redraft,
+            Verb::Retry => Action::Step(Step::Retry),
+            Verb::Cancel => Action::Step(Step::Cancel),
+            Verb::Sent => Action::Step(Step::Sent),
+            Verb::Failed => Action::Step(Step::Failed),
+            Verb::Attempted => Action::Step(Step::Attempted),
         })
     }
 
@@ -106,6 +128,8 @@ impl CommandMessage {
             ("body", self.body.is_some()),
             ("context", self.context.is_some()),
             ("reason", self.reason.is_some()),
+            ("instruction", self.instruction.is_some()),
+            ("usage", self.usage.is_some()),
         ] {
             match (is_given, required.contains(&field)) {
                 (false, true) => return Err(FieldError::new(field, "is required")),
@@ -118,6 +142,7 @@ impl CommandMessage {
         for (field, text, max_bytes) in [
             ("by", self.by.as_ref(), limits::ACTOR_BYTES),
             ("reason", self.reason.as_ref(), limits::REASON_BYTES),
+            ("instruction", self.instruction.as_ref(), limits::REASON_BYTES),
             ("to", self.to.as_ref().and_then(Option::as_ref), limits::DRAFT_BYTES),
             ("subject", self.subject.as_ref().and_then(Option::as_ref), limits::DRAFT_BYTES),
             ("body", self.body.as_ref(), limits::DRAFT_BYTES),
@@ -141,6 +166,9 @@ pub struct CommandResult {
     /// The refusal in words.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
+    /// With `over_budget`, when there is room again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry_at: Option<Time>,
     /// The draft as the command left or found it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub draft: Option<Draft>,
@@ -152,6 +180,7 @@ impl CommandResult {
             id: id.to_owned(),
             applied: refusal.is_none(),
             code: refusal.as_ref().map(|refusal| refusal.code),
+            retry_at: refusal.as_ref().and_then(|refusal| refusal.retry_at),
             detail: refusal.map(|refusal| refusal.detail),
             draft,
         }

@@ -3,6 +3,7 @@
 mod admin;
 mod answers;
 mod command;
+mod guards;
 mod proposal;
 mod read;
 mod sources;
@@ -10,6 +11,7 @@ mod sources;
 pub use admin::{AdminAction, AdminMessage, AdminVerb};
 pub use answers::*;
 pub use command::{CommandMessage, CommandResult, fields_of};
+pub use guards::*;
 pub use proposal::{NativeProposal, Scalar, WithdrawFlag};
 pub use read::{FieldError, read_object};
 pub use sources::*;

@@ -16,6 +16,12 @@ impl System {
         self.jetstream().get_stream(format!("DRAFTGATE_{name}")).await.unwrap()
     }
 
+    pub async fn set_message_limit(&self, stream: &str, limit: i64) {
+        let mut config = self.stream(stream).await.cached_info().config.clone();
+        config.max_messages = limit;
+        self.jetstream().update_stream(config).await.unwrap();
+    }
+
     /// Publishes with no message id, so that only Postgres can drop a repeat. Gives the receipt.
     pub async fn publish(&self, source: &str, payload: impl Into<Vec<u8>>) -> String {
         let payload = payload.into();

@@ -1,7 +1,7 @@
 use reqwest::{Method, RequestBuilder, header::HeaderMap};
 use serde_json::{Value, json};
 
-use super::{ADMIN, CRM, PATIENCE, REVIEWER, System, eventually, text};
+use super::{ADMIN, CRM, PATIENCE, REVIEWER, System, each, eventually, text};
 
 pub(super) fn client() -> reqwest::Client {
     #[expect(deprecated, reason = "the one provider that the product is built with")]
@@ -105,6 +105,21 @@ impl System {
 
     pub async fn history(&self, id: &str) -> Value {
         self.get(ADMIN, &format!("/v1/drafts/{id}/events")).await.ok()["items"].take()
+    }
+
+    /// The types of a draft's events, without their prefix.
+    pub async fn story(&self, id: &str) -> Vec<String> {
+        each(&self.history(id).await, "type")
+            .into_iter()
+            .map(|name| text(name).replace("draftgate.", ""))
+            .collect()
+    }
+
+    /// Creates a draft and approves it.
+    pub async fn release(&self, payload: Value) -> String {
+        let id = self.create(payload).await;
+        self.approve(&id, 1).await.ok();
+        id
     }
 
     pub async fn decide(&self, verb: &str, id: &str, body: Value) -> Answer {

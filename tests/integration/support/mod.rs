@@ -42,6 +42,10 @@ pub fn proposal(entity: &str, version: u32, body: &str) -> Value {
     json!({"entity": entity, "kind": "reply", "version": version, "body": body})
 }
 
+pub fn of_kind(kind: &str, entity: &str) -> Value {
+    with(proposal(entity, 1, "text"), json!({"kind": kind}))
+}
+
 /// The object with some fields added or replaced.
 pub fn with(mut object: Value, fields: Value) -> Value {
     object.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());

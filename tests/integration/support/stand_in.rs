@@ -20,10 +20,15 @@ pub struct Call {
     /// With the query.
     pub path: String,
     pub headers: HeaderMap,
+    pub body: String,
     pub at: Instant,
 }
 
 impl Call {
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.body).unwrap()
+    }
+
     pub fn header(&self, name: &str) -> &str {
         self.headers.get(name).map_or("", |value| value.to_str().unwrap())
     }
@@ -44,6 +49,14 @@ impl Reply {
 
     pub fn json(body: Value) -> Self {
         Self::status(200).with_body(body)
+    }
+
+    pub fn after(self, delay: Duration) -> Self {
+        Self { delay, ..self }
+    }
+
+    pub fn never() -> Self {
+        Self::status(200).after(Duration::from_secs(3600))
     }
 
     pub fn with_body(self, body: Value) -> Self {
@@ -69,8 +82,11 @@ impl StandIn {
             Self { url: format!("http://{}", listener.local_addr().unwrap()), calls: Arc::default() };
         let (calls, answer) = (stand_in.calls.clone(), Arc::new(answer));
         let handle = move |request: Request| async move {
-            let (request, _body) = request.into_parts();
-            let call = Call { path: request.uri.to_string(), headers: request.headers, at: Instant::now() };
+            let (request, body) = request.into_parts();
+            let body =
+                String::from_utf8(axum::body::to_bytes(body, usize::MAX).await.unwrap().into()).unwrap();
+            let call =
+                Call { path: request.uri.to_string(), headers: request.headers, body, at: Instant::now() };
             let reply = {
                 let mut calls = calls.lock().unwrap();
                 let reply = answer(&call, calls.len());

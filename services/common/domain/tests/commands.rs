@@ -10,7 +10,7 @@ fn refusals_come_in_the_documented_order() {
     assert_eq!(world.command_at(7, approve()), Err(Expired));
     assert_eq!(world.command_at(7, Action::Approve(new_body("\0"))), Err(Invalid));
     world.command(Action::Reopen).unwrap();
-    world.command(Action::Reject { reason: None }).unwrap();
+    world.command(Action::Reject).unwrap();
     assert_eq!(world.command_at(7, approve()), Err(NotPending));
 }
 
@@ -49,4 +49,21 @@ fn an_expired_draft_stays_closed_once_its_source_has_moved_on() {
     world.pass_hours(48);
     world.withdraw(1, Withdraw::Yes);
     assert_eq!(world.command(Action::Reopen), Err(Superseded));
+}
+
+#[test]
+fn a_withdrawal_cancels_only_what_our_sender_has_yet_to_deliver() {
+    let mut world = World::with(Policy { destination: Some(Carrier::Webhook), ..Policy::default() });
+    for (version, step) in [(1, Step::Sent), (2, Step::Failed), (3, Step::Attempted)] {
+        world.propose(version, &version.to_string());
+        world.command(approve()).unwrap();
+        world.command(Action::Step(step)).unwrap();
+    }
+    world.policy.destination = None;
+    world.propose(4, "own consumer");
+    world.command(approve()).unwrap();
+    assert_eq!(world.command(Action::Step(Step::Cancel)), Err(NoDestination));
+    world.withdraw(5, Withdraw::Yes);
+    let statuses: Vec<Status> = world.record.drafts.iter().map(|draft| draft.status).collect();
+    assert_eq!(statuses, [Status::Sent, Status::Cancelled, Status::Cancelled, Status::Approved]);
 }

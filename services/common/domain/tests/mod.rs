@@ -48,7 +48,14 @@ impl World {
     }
 
     fn command_at(&mut self, revision: i32, action: Action) -> Result<(), RefusalCode> {
-        let command = Command { draft: self.draft().id, revision, by: "support".into(), action };
+        let command = Command {
+            draft: self.draft().id,
+            revision: Some(revision),
+            by: "support".into(),
+            action,
+            reason: None,
+            usage: None,
+        };
         self.record.decide(&command, &self.policy, self.now).map_err(|refusal| refusal.code)
     }
 

@@ -4,7 +4,7 @@ use proptest::{
     test_runner::RngSeed,
 };
 
-use super::*;
+use super::{Step as Delivery, *};
 
 #[derive(Debug, Clone)]
 enum Step {
@@ -19,10 +19,15 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
     let action = prop_oneof![
         Just(approve()),
         Just(Action::Approve(new_body("approved edit"))),
-        Just(Action::Reject { reason: Some("no".into()) }),
+        Just(Action::Reject),
         Just(Action::Edit(new_body("edit"))),
         Just(write("written")),
         Just(Action::Reopen),
+        Just(Action::Redraft),
+        proptest::sample::select(
+            &[Delivery::Attempted, Delivery::Sent, Delivery::Failed, Delivery::Retry, Delivery::Cancel][..]
+        )
+        .prop_map(Action::Step),
     ];
     let step = prop_oneof![
         20 => (0..6u32, proptest::option::of(0..3u8)).prop_map(|(version, body)| Step::Propose(version, body)),
@@ -40,7 +45,8 @@ fn policies() -> impl Strategy<Value = Policy> {
         on_tie: revise.then_some(OnTie::Revise),
         cooldown: cooldown.then_some(TimeDelta::hours(10)),
         update_fields: if partial { vec![Field::Context] } else { Field::ALL.to_vec() },
-        writer: Writer::External,
+        writer: if skip == partial { Writer::External } else { Writer::Model },
+        destination: Some(Carrier::Webhook),
         ..Policy::default()
     })
 }

@@ -107,7 +107,7 @@ fn skip_holds_while_a_draft_is_pending_or_decided_but_not_expired() {
     assert_eq!(world.propose(2, "b"), Skipped);
     world.pass_hours(48);
     assert_eq!(world.propose(3, "c"), Created);
-    world.command(Action::Reject { reason: None }).unwrap();
+    world.command(Action::Reject).unwrap();
     assert_eq!(world.propose(4, "d"), Skipped);
 }
 

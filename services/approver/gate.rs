@@ -1,0 +1,132 @@
+//! The guards on an approval. They run in the approver's transaction under one lock, so they hold
+//! for every surface and across replicas.
+
+use super::packing;
+use crate::common::{
+    config::{AutoApprove, Config},
+    domain::{Action, Command, Digest, Draft, KeyState, Refusal, RefusalCode, Step, json},
+    ledger::Ledger,
+    store::{
+        self, pauses, spending,
+        tasks::{self, JobName, NewTask},
+    },
+    wire::Pause,
+};
+
+/// A refusal is an answer, and only a failure of the database is an error.
+pub(super) type Decision = store::Result<Result<(), Refusal>>;
+
+pub(super) struct Gate<'a> {
+    config: &'a Config,
+    pauses: Vec<Pause>,
+}
+
+impl<'a> Gate<'a> {
+    pub async fn lock(config: &'a Config, ledger: &mut Ledger) -> store::Result<Self> {
+        Ok(Self { config, pauses: pauses::lock(ledger.db(), true).await? })
+    }
+
+    pub async fn set_paused(
+        &mut self,
+        ledger: &mut Ledger,
+        kind: Option<&str>,
+        by: &str,
+        is_paused: bool,
+    ) -> Decision {
+        let now = ledger.now;
+        match is_paused {
+            true => pauses::pause(ledger.db(), kind, by, now).await?,
+            false => pauses::resume(ledger.db(), kind).await?,
+        }
+        self.pauses = pauses::all(ledger.db()).await?;
+        Ok(Ok(()))
+    }
+
+    pub async fn decide(
+        &self,
+        ledger: &mut Ledger,
+        key: Digest,
+        kind_name: &str,
+        command: &Command,
+    ) -> Decision {
+        let (kind, now) = (self.config.kind(kind_name), ledger.now);
+        let Action::Approve(changes) = &command.action else {
+            if matches!(command.action, Action::Step(Step::Cancel))
+                && tasks::is_in_flight(ledger.db(), command.draft).await?
+            {
+                return Ok(Err(
+                    RefusalCode::InFlight.because("the send is on its way, and can no longer be cancelled")
+                ));
+            }
+            return Ok(ledger.record(key).decide(command, &kind.policy, now));
+        };
+
+        let record = ledger.record(key);
+        let admitted = record.preview_approval(command, changes, &kind.policy, now).and_then(|draft| {
+            let parcel = kind
+                .destination
+                .as_deref()
+                .map(|destination| packing::pack(destination, &draft))
+                .transpose()?;
+            let rule = self.rule_behind(command, &draft, &record.state)?;
+            self.require_unpaused(kind_name)?;
+            let mut budgets = kind.budgets.for_approving(&draft);
+            budgets.extend(rule.map(AutoApprove::budget));
+            Ok((parcel, budgets))
+        });
+        let (parcel, budgets) = match admitted {
+            Ok(admitted) => admitted,
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        if let Some((budget, room_at)) = spending::exhausted(ledger.db(), &budgets, now).await? {
+            let detail = format!(
+                "{budget} is used up until {}",
+                room_at.to_rfc3339_opts(chrono::SecondsFormat::Secs, true)
+            );
+            return Ok(Err(Refusal { retry_at: Some(room_at), ..RefusalCode::OverBudget.because(detail) }));
+        }
+        let record = ledger.record(key);
+        if let Err(refusal) = record.decide(command, &kind.policy, now) {
+            return Ok(Err(refusal));
+        }
+        if let Some((parcel, send)) =
+            parcel.zip(record.last_event().and_then(|event| event.send(&self.config.prefix)))
+        {
+            let input = Some(json::to_string(&packing::seal(parcel, &send)));
+            // It becomes due once the broker holds the send.
+            tasks::add(
+                ledger.db(),
+                JobName::Deliver,
+                &[NewTask { draft: command.draft, lane: kind_name, delay: None, input }],
+            )
+            .await?;
+        }
+        spending::spend(ledger.db(), &budgets, now).await.map(Ok)
+    }
+
+    fn require_unpaused(&self, kind: &str) -> Result<(), Refusal> {
+        match self.pauses.iter().find(|pause| pause.covers(kind)) {
+            Some(pause) => Err(RefusalCode::Paused.because(format!("{} has paused approvals", pause.by))),
+            None => Ok(()),
+        }
+    }
+
+    /// The rule is asked again, since a tie or a new config may have come after it gave its command.
+    fn rule_behind(
+        &self,
+        command: &Command,
+        draft: &Draft,
+        key: &KeyState,
+    ) -> Result<Option<&AutoApprove>, Refusal> {
+        if !command.by.starts_with(AutoApprove::ACTOR_PREFIX) {
+            return Ok(None);
+        }
+        let rule = self
+            .config
+            .auto_approve
+            .iter()
+            .find(|rule| rule.actor() == command.by && rule.admits(draft, key));
+        rule.map(Some)
+            .ok_or_else(|| RefusalCode::NeedsPerson.because("no rule of this name admits the draft"))
+    }
+}

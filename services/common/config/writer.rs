@@ -1,0 +1,75 @@
+use std::{fmt, num::NonZeroUsize, time::Duration};
+
+use serde::{
+    Deserialize, Deserializer,
+    de::{self, MapAccess, Visitor, value::MapAccessDeserializer},
+};
+
+use super::{Interval, Secret, WebUrl};
+use crate::common::{domain::named_enum, template::Template};
+
+named_enum! {
+    ModelApi { OpenAi = "openai", Anthropic = "anthropic" }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Model {
+    pub api: ModelApi,
+    pub base_url: Option<WebUrl>,
+    pub model: String,
+    pub api_key: Option<Secret>,
+    pub max_tokens: Option<u32>,
+    pub timeout: Option<Interval>,
+    /// For each replica.
+    pub concurrency: Option<NonZeroUsize>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ModelWriter {
+    pub model: String,
+    pub prompt: Template,
+    pub system: Option<Template>,
+    delay: Option<Interval>,
+}
+
+impl ModelWriter {
+    /// How long a draft must stay still before its text is paid for.
+    pub fn delay(&self) -> Duration {
+        self.delay.map_or(Duration::from_secs(1), |delay| delay.0)
+    }
+}
+
+#[derive(Clone)]
+pub(super) enum WriterSetting {
+    External,
+    Model(ModelWriter),
+}
+
+/// By hand, because a derived untagged enum would hide which key is wrong.
+impl<'de> Deserialize<'de> for WriterSetting {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(WordOrTable)
+    }
+}
+
+struct WordOrTable;
+
+impl<'de> Visitor<'de> for WordOrTable {
+    type Value = WriterSetting;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("\"external\", or a table with `model` and `prompt`")
+    }
+
+    fn visit_str<E: de::Error>(self, word: &str) -> Result<WriterSetting, E> {
+        (word == "external")
+            .then_some(WriterSetting::External)
+            .ok_or_else(|| E::invalid_value(de::Unexpected::Str(word), &self))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, table: A) -> Result<WriterSetting, A::Error> {
+        ModelWriter::deserialize(MapAccessDeserializer::new(table)).map(WriterSetting::Model)
+    }
+}

@@ -1,0 +1,188 @@
+//! Asks a model for the body of each draft that waits for one.
+//!
+//! Reads writing tasks and the draft's latest revision. Writes the budget's spending and token use,
+//! and hands the text in as a `write` command for that revision, so the approver drops text that
+//! was overtaken. A crash during a call costs that call again.
+
+mod model;
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use chrono::Utc;
+use model::{Client, Failure, Prompt};
+
+use crate::common::{
+    backoff::Backoff,
+    broker::Names,
+    config::{Budget, Config, ModelWriter},
+    domain::{Content, Time, Usage, Verb, limits},
+    effects::{self, Redraft},
+    service::{Environment, Service},
+    store::{
+        self, Store, model_usage, spending,
+        tasks::{self, JobName, Task},
+    },
+    template::{RenderError, Variables},
+    wire::CommandMessage,
+    worker::{self, Job, Next, Verdict, retry_delay},
+};
+
+const DEFAULT_CONCURRENCY: usize = 4;
+/// About four minutes of backoff.
+const MOST_ATTEMPTS: i32 = 9;
+
+struct Drafter {
+    config: Arc<Config>,
+    names: Arc<Names>,
+    store: Store,
+    clients: HashMap<String, Client>,
+}
+
+pub fn start(environment: &Environment) -> anyhow::Result<Service> {
+    let config = environment.config.clone();
+    let is_used = |name: &String| {
+        config.all_kinds().any(|kind| kind.writer.as_ref().is_some_and(|writer| writer.model == *name))
+    };
+    let used = config.models.iter().filter(|(name, _)| is_used(name));
+    let clients = used
+        .map(|(name, model)| Ok((name.clone(), Client::new(name, model)?)))
+        .collect::<anyhow::Result<_>>()?;
+    worker::service(
+        Drafter { config, names: environment.broker.names.clone(), store: environment.store()?, clients },
+        environment,
+    )
+}
+
+impl Job for Drafter {
+    const NAME: JobName = JobName::Write;
+
+    fn capacity(&self, model: &str) -> usize {
+        self.config
+            .models
+            .get(model)
+            .and_then(|model| model.concurrency)
+            .map_or(DEFAULT_CONCURRENCY, usize::from)
+    }
+
+    async fn work(&self, task: &Task) -> store::Result<Verdict> {
+        let draft = &task.draft;
+        if !draft.is_pending() || draft.is_overdue(Utc::now()) || draft.body.is_some() {
+            return Ok(Next::Done.quietly());
+        }
+        let kind = self.config.kind(&draft.kind);
+        let Some((writer, client)) =
+            kind.writer.as_ref().and_then(|writer| Some((writer, self.clients.get(&writer.model)?)))
+        else {
+            return Ok(self.unwritten(
+                task,
+                Next::Done,
+                "the kind has no model in the drafter's config",
+                None,
+            ));
+        };
+        let prompt = match prompt(writer, task) {
+            Ok(prompt) => prompt,
+            Err(error) => return Ok(self.unwritten(task, Next::Done, &format!("the prompt: {error}"), None)),
+        };
+        let budgets = Vec::from_iter(kind.budgets.model_calls(&draft.kind));
+        if let Err(verdict) = store::in_time(self.begin_call(task, &budgets)).await? {
+            return Ok(verdict);
+        }
+
+        let (result, usage) = client.complete(&prompt).await;
+        if let Some(usage) = usage {
+            // The text is worth more than its count, so a failure here is only logged.
+            let recorded = store::in_time(async {
+                model_usage::add(&mut *self.store.db().await?, &writer.model, &draft.kind, usage).await
+            });
+            Backoff::new("record token use").note(recorded.await);
+        }
+        Ok(match result.and_then(|body| fitting(task, body)) {
+            Ok(body) => self.report(
+                task,
+                Next::Done,
+                Verb::Write,
+                CommandMessage { body: Some(body), usage, ..CommandMessage::default() },
+            ),
+            Err(Failure::Passing(_, wait)) if task.attempts + 1 < MOST_ATTEMPTS && task.attempts > 0 => {
+                Next::After(retry_delay(task.attempts, wait)).quietly()
+            }
+            Err(Failure::Passing(cause, wait)) if task.attempts == 0 => self.unwritten(
+                task,
+                Next::After(retry_delay(0, wait)),
+                &format!("{cause}; trying again"),
+                usage,
+            ),
+            Err(Failure::Passing(cause, _) | Failure::Lasting(cause)) => {
+                self.unwritten(task, Next::Done, &cause, usage)
+            }
+        })
+    }
+}
+
+impl Drafter {
+    async fn begin_call(&self, task: &Task, budgets: &[Budget]) -> store::Result<Result<(), Verdict>> {
+        let mut transaction = self.store.begin().await?;
+        for budget in budgets {
+            spending::lock(&mut transaction, budget).await?;
+        }
+        let now = store::now(&mut transaction).await?;
+        if let Some((budget, room_at)) = spending::exhausted(&mut transaction, budgets, now).await? {
+            return Ok(Err(self.wait_for_budget(task, budget, room_at, now)));
+        }
+        if !tasks::begin_attempt(&mut transaction, &task.claim).await? {
+            return Ok(Err(Next::Parked.quietly()));
+        }
+        spending::spend(&mut transaction, budgets, now).await?;
+        Ok(Ok(transaction.commit().await?))
+    }
+
+    fn wait_for_budget(&self, task: &Task, budget: &Budget, room_at: Time, now: Time) -> Verdict {
+        // The jitter keeps all who wait from coming back for the one free call at once.
+        let next = Next::After(
+            (room_at - now).to_std().unwrap_or_default() + Duration::from_millis(rand::random_range(0..1000)),
+        );
+        let reason = format!("{budget} is used up; waiting for room");
+        if task.draft.reason.as_ref() == Some(&reason) {
+            next.quietly()
+        } else {
+            self.unwritten(task, next, &reason, None)
+        }
+    }
+
+    fn unwritten(&self, task: &Task, next: Next, reason: &str, usage: Option<Usage>) -> Verdict {
+        let reason = Some(limits::clip(reason, limits::REASON_BYTES));
+        self.report(
+            task,
+            next,
+            Verb::WriteFailed,
+            CommandMessage { reason, usage, ..CommandMessage::default() },
+        )
+    }
+
+    fn report(&self, task: &Task, next: Next, verb: Verb, fields: CommandMessage) -> Verdict {
+        let by = limits::clip(&format!("model:{}", task.claim.lane), limits::ACTOR_BYTES);
+        next.reporting(effects::command(&self.names, verb, &task.draft, by, fields))
+    }
+}
+
+fn prompt(writer: &ModelWriter, task: &Task) -> Result<Prompt, RenderError> {
+    let variables = Variables::of_draft(&task.draft);
+    let mut user = writer.prompt.text(&variables)?;
+    let redraft: Option<Redraft> =
+        task.input.as_deref().and_then(|input| serde_json::from_str(input).ok()).flatten();
+    if let Some(Redraft { instruction, earlier_body }) = redraft {
+        user.extend(earlier_body.map(|body| format!("\n\nAn earlier draft was:\n\n{body}")));
+        user.push_str(&format!(
+            "\n\nWrite a new draft, and follow this instruction from its reviewer: {instruction}"
+        ));
+    }
+    Ok(Prompt { system: writer.system.as_ref().map(|system| system.text(&variables)).transpose()?, user })
+}
+
+/// The approver would refuse text that does not fit, and nobody would learn why.
+fn fitting(task: &Task, body: String) -> Result<String, Failure> {
+    let content = Content { body: Some(body.clone()), ..task.draft.content() };
+    let checked = content.check(&task.draft.entity, &task.draft.scope);
+    checked.map(|()| body).map_err(|(_, message)| Failure::Lasting(format!("the model's text {message}")))
+}

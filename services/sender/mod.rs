@@ -1,0 +1,212 @@
+//! Delivers approved drafts to their kind's destination.
+//!
+//! Reads delivery tasks, each with the request as it was fixed at approval. Writes that an attempt
+//! has begun before it makes it, and reports each result as a command. After a crash the result is
+//! unknown: the attempt is repeated under the same id, or with `at_most_once` left to a person.
+
+mod mail;
+mod webhook;
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use chrono::Utc;
+
+use crate::common::{
+    broker::Names,
+    config::{Config, Destination},
+    domain::{Carrier, Status, Verb, limits},
+    effects,
+    parcel::{Parcel, Request},
+    service::{Environment, Service},
+    store::{
+        self, Store, drafts, keys, pauses,
+        tasks::{self, JobName, Task},
+    },
+    wire::CommandMessage,
+    worker::{self, Job, Next, Verdict, retry_delay},
+};
+
+const DEFAULT_CONCURRENCY: usize = 8;
+/// How long to wait for a config that can deliver the task, as during a rolling deploy.
+const CONFIG_PAUSE: Duration = Duration::from_secs(30);
+
+enum Courier {
+    Webhook(webhook::Courier),
+    Mail(mail::Courier),
+}
+
+/// What is known after an attempt.
+enum Attempt {
+    Delivered(String),
+    /// It did not arrive, and will not.
+    Refused(String),
+    /// It did not arrive, and may next time.
+    Deferred(String, Option<Duration>),
+    /// It may have arrived.
+    Unknown(String, Option<Duration>),
+}
+
+struct Sender {
+    config: Arc<Config>,
+    names: Arc<Names>,
+    store: Store,
+    /// By the kind's table in the config.
+    couriers: HashMap<String, Courier>,
+}
+
+pub fn start(environment: &Environment) -> anyhow::Result<Service> {
+    let mut couriers = HashMap::new();
+    for kind in environment.config.all_kinds() {
+        let Some(destination) = &kind.destination else { continue };
+        let setting = format!("{}.destination", kind.table);
+        let courier = match destination.carrier() {
+            Carrier::Webhook => Courier::Webhook(webhook::Courier::new(destination, &setting)?),
+            Carrier::Smtp => Courier::Mail(mail::Courier::new(destination, &setting)?),
+        };
+        couriers.insert(kind.table.clone(), courier);
+    }
+    let sender = Sender {
+        config: environment.config.clone(),
+        names: environment.broker.names.clone(),
+        store: environment.store()?,
+        couriers,
+    };
+    worker::service(sender, environment)
+}
+
+impl Job for Sender {
+    const NAME: JobName = JobName::Deliver;
+
+    fn capacity(&self, kind: &str) -> usize {
+        self.config
+            .kind(kind)
+            .destination
+            .as_ref()
+            .and_then(|destination| destination.concurrency)
+            .map_or(DEFAULT_CONCURRENCY, usize::from)
+    }
+
+    async fn work(&self, task: &Task) -> store::Result<Verdict> {
+        let Some(parcel) = task.input.as_deref().and_then(|input| serde_json::from_str::<Parcel>(input).ok())
+        else {
+            return Ok(self.fail(task, "its stored request cannot be read"));
+        };
+        let kind = self.config.kind(&task.draft.kind);
+        let Some((destination, courier)) = kind.destination.as_deref().zip(self.couriers.get(&kind.table))
+        else {
+            return Ok(self.wait_for_config(task));
+        };
+        if task.was_in_flight {
+            return Ok(self.judge(
+                task,
+                task.attempts,
+                &parcel,
+                destination,
+                Attempt::Unknown("the sender stopped during the attempt".into(), None),
+            ));
+        }
+        if let Some(limit) =
+            destination.send_within.filter(|limit| task.queued_at + limit.delta() < Utc::now())
+        {
+            return Ok(
+                self.fail(task, &format!("it was not delivered within {limit}, and may no longer be true"))
+            );
+        }
+        if let Err(next) = self.begin_attempt(task).await? {
+            return Ok(next.quietly());
+        }
+        let attempt = match (&parcel.request, courier) {
+            (Request::Webhook(request), Courier::Webhook(courier)) => {
+                courier.deliver(task.draft.id, request).await
+            }
+            (Request::Mail(request), Courier::Mail(courier)) => courier.deliver(request).await,
+            _ => Attempt::Refused("the kind's destination is of another type than at approval".into()),
+        };
+        Ok(self.judge(task, task.attempts + 1, &parcel, destination, attempt))
+    }
+}
+
+impl Sender {
+    /// Under the locks that a cancellation, a withdrawal and a pause also take, so that each of them
+    /// comes either wholly before the attempt or after its start.
+    async fn begin_attempt(&self, task: &Task) -> store::Result<Result<(), Next>> {
+        store::in_time(async {
+            let mut transaction = self.store.begin().await?;
+            keys::lock(&mut transaction, &[task.draft.key]).await?;
+            if pauses::lock(&mut transaction, false).await?.iter().any(|pause| pause.covers(&task.draft.kind))
+            {
+                return Ok(Err(Next::After(Duration::ZERO)));
+            }
+            let is_approved = drafts::get(&mut transaction, task.draft.id)
+                .await?
+                .is_some_and(|draft| draft.status == Status::Approved);
+            if !is_approved || !tasks::begin_attempt(&mut transaction, &task.claim).await? {
+                return Ok(Err(Next::Parked));
+            }
+            Ok(Ok(transaction.commit().await?))
+        })
+        .await
+    }
+
+    fn judge(
+        &self,
+        task: &Task,
+        number: i32,
+        parcel: &Parcel,
+        destination: &Destination,
+        attempt: Attempt,
+    ) -> Verdict {
+        let (cause, retry_after) = match attempt {
+            Attempt::Delivered(answer) => {
+                return self.report(
+                    task,
+                    Next::Delivered,
+                    Verb::Sent,
+                    &format!("attempt {number}: {answer}"),
+                );
+            }
+            Attempt::Refused(cause) => return self.fail(task, &format!("attempt {number}: {cause}")),
+            Attempt::Unknown(cause, _) if parcel.at_most_once => {
+                return self.fail(task, &format!("result unknown, so check whether it arrived before you retry; attempt {number}: {cause}"));
+            }
+            Attempt::Deferred(cause, retry_after) | Attempt::Unknown(cause, retry_after) => {
+                (cause, retry_after)
+            }
+        };
+        let waited = (Utc::now() - task.queued_at).to_std().unwrap_or_default();
+        if waited >= destination.retry_for() {
+            return self.fail(task, &format!("gave up after attempt {number}: {cause}"));
+        }
+        let mut delay = retry_delay(number - 1, retry_after);
+        if let Some(limit) = destination.send_within {
+            // Just past the limit, so that it fails then instead of at its next attempt.
+            delay = delay.min(limit.0.saturating_sub(waited) + Duration::from_secs(1));
+        }
+        let wait = humantime::format_duration(Duration::from_secs(delay.as_secs().max(1)));
+        self.report(
+            task,
+            Next::After(delay),
+            Verb::Attempted,
+            &format!("attempt {number}: {cause}; trying again in {wait}"),
+        )
+    }
+
+    fn wait_for_config(&self, task: &Task) -> Verdict {
+        match (Utc::now() - task.queued_at).num_minutes() {
+            ..10 if !task.was_in_flight => Next::After(CONFIG_PAUSE).quietly(),
+            _ => self.fail(task, "the kind no longer has a destination in the sender's config"),
+        }
+    }
+
+    fn fail(&self, task: &Task, reason: &str) -> Verdict {
+        self.report(task, Next::Parked, Verb::Failed, reason)
+    }
+
+    fn report(&self, task: &Task, next: Next, verb: Verb, reason: &str) -> Verdict {
+        let fields = CommandMessage {
+            reason: Some(limits::clip(reason, limits::REASON_BYTES)),
+            ..CommandMessage::default()
+        };
+        next.reporting(effects::command(&self.names, verb, &task.draft, "draftgate:sender".into(), fields))
+    }
+}

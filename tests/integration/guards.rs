@@ -1,0 +1,121 @@
+use futures_util::future::join_all;
+
+use crate::support::*;
+
+#[tokio::test]
+async fn a_hundred_concurrent_approvals_against_a_budget_of_ten_let_ten_through() {
+    let mut system = System::start("[kinds.reply.budget]\napprovals = { limit = 10, per = '1h' }").await;
+    system.serve(&["approver"]).await;
+    system.propose((0..100).map(|index| proposal(&index.to_string(), 1, "x")).collect()).await;
+    let drafts = system.drafts("").await;
+    let approve = |id: &Value| {
+        let command = json!({"id": id, "draft": id, "revision": 1, "by": "tool"});
+        system.nats_command("commands.approve.reply", command)
+    };
+    let results = join_all(each(&drafts, "id").into_iter().map(approve)).await;
+    assert_eq!(results.iter().filter(|result| result["code"] == "over_budget").count(), 90);
+    assert_eq!(system.sends().await.len(), 10);
+
+    let pending = system.drafts("status=pending").await;
+    assert_eq!(each(&pending, "id").len(), 90);
+    let refusal = system
+        .decide("approve", text(&pending[0]["id"]), json!({"revision": 1, "body": "y"}))
+        .await
+        .problem(409, "over_budget");
+    let time = |value: &Value| text(value).parse::<chrono::DateTime<chrono::Utc>>().unwrap();
+    let first_approval =
+        each(&system.drafts("status=approved").await, "decided_at").into_iter().map(time).min().unwrap();
+    assert_eq!(time(&refusal["retry_at"]), first_approval + chrono::TimeDelta::hours(1));
+    assert_eq!(refusal["draft"]["body"], "x");
+}
+
+#[tokio::test]
+async fn a_recipients_budget_sees_through_spelling_and_has_room_again() {
+    let system = System::start("[defaults.budget]\nper_recipient = { limit = 1, per = '5s' }").await;
+    let to = |entity: &str, to: &str| with(proposal(entity, 1, "x"), json!({"to": to}));
+    let again = system.create(to("b", "other@example.com, Office <A@Example.com>")).await;
+    system.release(to("a", "a@example.com")).await;
+    assert_contains(
+        &system.approve(&again, 1).await.problem(409, "over_budget")["detail"],
+        "to a@example.com",
+    );
+    system.release(to("c", "c@example.com")).await;
+    until("there is room again", async || system.approve(&again, 1).await.status == 200).await;
+}
+
+#[tokio::test]
+async fn a_pause_stops_approvals_and_deliveries_and_loses_nothing() {
+    let receiver = StandIn::start(|_, _| Reply::status(200)).await;
+    let mut system = System::prepare(&format!("[defaults.destination]\nwebhook = '{}'", receiver.url)).await;
+    system.serve(&["intake", "projector", "approver", "review"]).await;
+    let held = system.release(proposal("a", 1, "x")).await;
+    system.post(REVIEWER, "/v1/pause", &json!({})).await.problem(403, "forbidden");
+    assert_contains(system.run(ADMIN, &["pause", "reply"]).await.ok(), "reply");
+    system.serve(&["sender"]).await;
+
+    let waiting = system.create(proposal("b", 1, "x")).await;
+    system.approve(&waiting, 1).await.problem(409, "paused");
+    system.draft_in_status(&system.release(of_kind("other", "a")).await, "sent").await;
+    assert_eq!(receiver.calls().len(), 1);
+
+    assert_eq!(system.nats_command("admin.pause", json!({"id": "p", "by": "tool"})).await["applied"], true);
+    assert_contains(system.run(ADMIN, &["resume", "reply"]).await.ok(), "every kind");
+    system.approve(&system.create(of_kind("other", "b")).await, 1).await.problem(409, "paused");
+    assert_contains(system.run(ADMIN, &["resume"]).await.ok(), "Nothing is paused");
+    system.draft_in_status(&held, "sent").await;
+    system.approve(&waiting, 1).await.ok();
+}
+
+const RULE: &str =
+    "[[auto_approve]]\nname = 'sure'\nsource = 'crm'\nkind = 'reply'\nwhen = 'context.confidence >= 0.95'
+    budget = { limit = 2, per = '1h' }\n[sources.other]\ntoken = 'other'\n[defaults]\nwriter = 'external'";
+
+fn confident(entity: &str, confidence: Value) -> Value {
+    with(proposal(entity, 1, "x"), json!({"context": {"confidence": confidence}}))
+}
+
+#[tokio::test]
+async fn a_rule_approves_only_what_it_names_and_within_its_budget() {
+    let system = System::start(RULE).await;
+    system
+        .propose(json!([
+            confident("low", json!(0.94)),
+            confident("text", json!("high")),
+            confident("null", Value::Null),
+            proposal("missing", 1, "x")
+        ]))
+        .await;
+    system.propose(with(confident("kind", json!(1)), json!({"kind": "invoice"}))).await;
+    system.propose_as("other", "other", confident("source", json!(1))).await;
+    let by_hand = system.create(with(confident("by hand", json!(1)), json!({"body": null}))).await;
+    system.decide("write", &by_hand, json!({"revision": 1, "body": "x"})).await.ok();
+    assert!(system.sends().await.is_empty());
+
+    let by_workflow = system.create(with(confident("written", json!(1)), json!({"body": null}))).await;
+    system
+        .post(CRM, &format!("/v1/drafts/{by_workflow}/write"), &json!({"revision": 1, "body": "x"}))
+        .await
+        .ok();
+    assert_eq!(system.draft_in_status(&by_workflow, "approved").await["decided_by"], "rule:sure");
+    system.draft_in_status(&system.create(confident("second", json!(0.95))).await, "approved").await;
+    let third = system.create(confident("third", json!(1))).await;
+    until("the rule was refused", async || {
+        system.count("command_results WHERE result LIKE '%over_budget%'").await == 1
+    })
+    .await;
+    system.approve(&third, 1).await.ok();
+}
+
+#[tokio::test]
+async fn a_rule_leaves_a_draft_that_was_tied_after_its_command_to_a_person() {
+    let mut system = System::prepare(RULE).await;
+    system.serve(&["intake", "projector", "review"]).await;
+    let id = system.create(confident("a", json!(1))).await;
+    assert_eq!(system.propose(confident("a", json!(0.99))).await["outcome"], "tied");
+    system.serve(&["approver"]).await;
+    until("the rule was refused", async || {
+        system.count("command_results WHERE result LIKE '%needs_person%'").await == 1
+    })
+    .await;
+    assert_eq!(system.draft(&id).await["status"], "pending");
+}
