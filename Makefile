@@ -6,7 +6,7 @@ run: servers
 	scripts/run-demo
 
 test: servers
-	@scripts/install openssl aiosmtpd
+	@scripts/install openssl aiosmtpd chromium chromedriver
 	cargo test --locked
 
 test-model: servers
@@ -16,6 +16,7 @@ lint:
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
 	shellcheck .ci/run scripts/*
+	npx --yes oxlint@1.99.0 --deny-warnings services/review/inbox/assets
 
 # Rewrites proto-schemas/ from the Rust types.
 schemas:

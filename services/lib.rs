@@ -3,7 +3,7 @@
 //!
 //! ```text
 //! producer ─► intake ─► INTAKE ───► projector ─┐                ┌─► EVENTS
-//!                                              ├─► Postgres ────┼─► tasks ─► drafter, sender
+//!                                              ├─► Postgres ────┼─► tasks ─► drafter, notifier, sender
 //! reviewer ─► review ─► COMMANDS ─► approver ──┘                └─► SENDS
 //! ```
 //!
@@ -16,6 +16,7 @@ mod cli;
 mod common;
 mod drafter;
 mod intake;
+mod notifier;
 mod projector;
 mod review;
 mod sender;

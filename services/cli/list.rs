@@ -3,10 +3,11 @@ use uuid::Uuid;
 
 use super::{
     client::Connection,
-    output::{print_page, shorten, time_left},
+    output::{print_page, shorten},
 };
 use crate::common::{
     domain::{Draft, Status},
+    visible::time_left,
     wire::{DraftQuery, Page},
 };
 
@@ -21,6 +22,9 @@ pub struct Arguments {
     entity: Option<String>,
     #[arg(long)]
     source: Option<String>,
+    /// Text in the entity, recipient, subject or body
+    #[arg(long)]
+    search: Option<String>,
     /// Up to 500 [default: 50]
     #[arg(long)]
     limit: Option<i64>,
@@ -32,8 +36,8 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let Arguments { status, kind, entity, source, limit, cursor, connection } = arguments;
-    let query = DraftQuery { status, kind, entity, source, limit, cursor };
+    let Arguments { status, kind, entity, source, search, limit, cursor, connection } = arguments;
+    let query = DraftQuery { status, kind, entity, source, search, limit, cursor };
     let page: Page<Draft> = connection.as_user()?.get("/v1/drafts", &query).await?;
     print_page(
         &page,

@@ -2,7 +2,6 @@
 
 use std::io::Write;
 
-use chrono::Utc;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
@@ -66,16 +65,6 @@ pub fn shorten(text: &str, characters: usize) -> String {
 
 pub fn timestamp(time: Time) -> String {
     time.format("%Y-%m-%d %H:%M:%SZ").to_string()
-}
-
-pub fn time_left(until: Time) -> String {
-    match (until - Utc::now()).num_seconds() {
-        ..=0 => "none".to_owned(),
-        seconds @ ..120 => format!("{seconds}s"),
-        seconds @ ..7200 => format!("{}m", seconds / 60),
-        seconds @ ..259_200 => format!("{}h", seconds / 3600),
-        seconds => format!("{}d", seconds / 86_400),
-    }
 }
 
 pub fn count(number: u64, noun: &str) -> String {

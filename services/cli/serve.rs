@@ -30,6 +30,7 @@ pub enum ServiceName {
     Approver,
     Review,
     Drafter,
+    Notifier,
     Sender,
 }
 
@@ -41,6 +42,7 @@ impl ServiceName {
             Self::Approver => crate::approver::start(environment),
             Self::Review => crate::review::start(environment),
             Self::Drafter => crate::drafter::start(environment),
+            Self::Notifier => crate::notifier::start(environment),
             Self::Sender => crate::sender::start(environment),
         }
     }

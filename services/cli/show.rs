@@ -5,11 +5,11 @@ use uuid::Uuid;
 
 use super::{
     client::Connection,
-    output::{print, print_json, quoted, time_left, timestamp},
+    output::{print, print_json, quoted, timestamp},
 };
 use crate::common::{
     domain::{CloudEvent, Content, Draft, EventData},
-    visible::reveal_line,
+    visible::{reveal_line, time_left},
     wire::Items,
 };
 

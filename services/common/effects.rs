@@ -1,7 +1,7 @@
 //! The work that events cause, written in the transaction that records them. Nothing else starts
 //! work, so replaying a stream repeats none.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -18,6 +18,9 @@ use super::{
     },
     wire::CommandMessage,
 };
+
+/// How long a draft must stay still before its card is posted or updated.
+const CARD_DELAY: Duration = Duration::from_secs(1);
 
 /// The input of a writing task that a reviewer asked for.
 #[derive(Serialize, Deserialize)]
@@ -38,14 +41,17 @@ pub(super) async fn write(
             effects.note_send(event, names);
             effects.note_delivery(event.event_type, draft);
             effects.note_writing(event, draft, config);
+            effects.note_card(event.event_type, draft, config);
             effects.note_auto_approval(event, draft, config, names);
         }
     }
 
-    let Effects { mut messages, writes, deliveries, approvals } = effects;
+    let Effects { mut messages, writes, cards, deliveries, approvals } = effects;
     let mut wakes = Vec::new();
-    wakes.extend((!writes.is_empty()).then_some(JobName::Write));
-    tasks::add(db, JobName::Write, &writes.into_values().collect::<Vec<_>>()).await?;
+    for (job, new) in [(JobName::Write, writes), (JobName::Notify, cards)] {
+        wakes.extend((!new.is_empty()).then_some(job));
+        tasks::add(db, job, &new.into_values().collect::<Vec<_>>()).await?;
+    }
     for change in [Change::Remove, Change::Park, Change::Restart] {
         let drafts: Vec<Uuid> =
             deliveries.iter().filter(|(_, wanted)| **wanted == change).map(|(draft, _)| *draft).collect();
@@ -64,6 +70,7 @@ pub(super) async fn write(
 struct Effects<'a> {
     messages: Vec<QueuedMessage>,
     writes: BTreeMap<Uuid, NewTask<'a>>,
+    cards: BTreeMap<Uuid, NewTask<'a>>,
     deliveries: BTreeMap<Uuid, Change>,
     approvals: BTreeMap<Uuid, QueuedMessage>,
 }
@@ -111,8 +118,7 @@ impl<'a> Effects<'a> {
             _ => return,
         };
         // A person who asked is waiting, and no burst follows.
-        let delay =
-            if event.event_type == EventType::Redrafted { std::time::Duration::ZERO } else { writer.delay() };
+        let delay = if event.event_type == EventType::Redrafted { Duration::ZERO } else { writer.delay() };
         self.writes.insert(
             draft.id,
             NewTask {
@@ -122,6 +128,17 @@ impl<'a> Effects<'a> {
                 input: Some(json::to_string(&redraft)),
             },
         );
+    }
+
+    fn note_card(&mut self, event_type: EventType, draft: &Draft, config: &'a Config) {
+        let kind = config.kind(&draft.kind);
+        let shows_on_card =
+            !matches!(event_type, EventType::NotifyFailed | EventType::WriteFailed | EventType::Attempted);
+        if let Some(notify) = kind.notify.as_ref().filter(|_| shows_on_card) {
+            let lane = notify.slack.as_deref().unwrap_or(&kind.table);
+            self.cards
+                .insert(draft.id, NewTask { draft: draft.id, lane, delay: Some(CARD_DELAY), input: None });
+        }
     }
 
     fn note_auto_approval(&mut self, event: &Event, draft: &Draft, config: &Config, names: &Names) {

@@ -1,4 +1,4 @@
-//! HMACs, for the webhooks that we receive and those that we send.
+//! Secrets and HMACs, for the webhooks that we receive and those that we send.
 
 use anyhow::Context as _;
 use base64::{Engine, engine::general_purpose::STANDARD};
@@ -30,4 +30,8 @@ pub fn standard_webhooks_key(secret: &str, setting: &str) -> anyhow::Result<Vec<
             "{setting} must be `whsec_` and base64, such as `echo whsec_$(openssl rand -base64 32)` prints"
         )
     })
+}
+
+pub fn new_secret() -> String {
+    hex::encode(rand::random::<[u8; 24]>())
 }

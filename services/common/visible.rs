@@ -1,5 +1,9 @@
-//! A reviewer must see all that a draft holds. Characters that show nothing, reorder the text
+//! Text for people. A reviewer must see all that a draft holds. Characters that show nothing, reorder the text
 //! around them or steer a terminal are spelled out.
+
+use chrono::Utc;
+
+use super::domain::Time;
 
 pub enum Piece<'a> {
     Text(&'a str),
@@ -55,6 +59,16 @@ pub fn reveal(text: &str) -> String {
 /// For a place that holds one line, where a second could pass for another field.
 pub fn reveal_line(text: &str) -> String {
     reveal(text).replace('\n', "↵").replace('\t', " ")
+}
+
+pub fn time_left(until: Time) -> String {
+    match (until - Utc::now()).num_seconds() {
+        ..=0 => "0s".to_owned(),
+        seconds @ ..120 => format!("{seconds}s"),
+        seconds @ ..7200 => format!("{}m", seconds / 60),
+        seconds @ ..259_200 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
 }
 
 #[cfg(test)]

@@ -64,6 +64,14 @@ pub fn retry_delay(earlier_attempts: i32, retry_after: Option<Duration>) -> Dura
     Duration::from_secs_f64(plain * rand::random_range(0.75..1.25)).max(retry_after.unwrap_or_default())
 }
 
+/// For the result of outside work, which is worth waiting out an outage for.
+pub async fn until_stored<F: Future<Output = store::Result<()>>>(write: impl Fn() -> F) {
+    let mut backoff = Backoff::new("store a task's result");
+    while let Err(error) = store::in_time(write()).await {
+        tokio::time::sleep(backoff.failed(error)).await;
+    }
+}
+
 struct Worker<J> {
     job: J,
     environment: Environment,
@@ -148,11 +156,7 @@ impl<J: Job> Worker<J> {
         let loaded = store::in_time(async { tasks::load(&mut *self.store.db().await?, claim).await }).await?;
         let Some(task) = loaded else { return Ok(()) };
         let verdict = self.job.work(&task).await?;
-        // The outside work is done, so its result is worth waiting out an outage for.
-        let mut backoff = Backoff::new("store a task's result");
-        while let Err(error) = store::in_time(self.finish(&task, &verdict)).await {
-            tokio::time::sleep(backoff.failed(error)).await;
-        }
+        until_stored(|| self.finish(&task, &verdict)).await;
         Ok(())
     }
 

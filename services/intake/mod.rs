@@ -6,20 +6,18 @@
 mod meta;
 mod poll;
 mod rows;
-mod signature;
 mod webhook;
 
 use std::{collections::HashMap, sync::Arc};
 
 use axum::{Router, http::HeaderMap, routing::post};
 use poll::Poller;
-use signature::Verifier;
 
 use crate::common::{
     broker::Broker,
     config::{Config, Source},
     domain::limits,
-    http::{Problem, Tokens},
+    http::{Problem, Tokens, Verifier},
     service::{Environment, Service},
 };
 
@@ -37,7 +35,7 @@ pub fn start(environment: &Environment) -> anyhow::Result<Service> {
     let (mut service, mut verifiers) = (Service::default(), HashMap::new());
     for (name, source) in &environment.config.sources {
         verifiers.extend(
-            Verifier::new(&environment.config, name, source)?.map(|verifier| (name.clone(), verifier)),
+            Verifier::for_source(&environment.config, name, source)?.map(|verifier| (name.clone(), verifier)),
         );
         if let Some(poll) = &source.poll {
             service = service.with_loop(Poller::new(environment, name, poll)?.run());

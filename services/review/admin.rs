@@ -45,7 +45,7 @@ pub(super) async fn resume(
     switch(AdminVerb::Resume, &review, &actor, &headers, body).await
 }
 
-async fn switch(
+pub(super) async fn switch(
     verb: AdminVerb,
     review: &Review,
     actor: &Actor,

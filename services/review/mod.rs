@@ -1,13 +1,15 @@
-//! Serves the query API, and turns decisions into commands.
+//! Serves the query API and the inbox, and turns decisions into commands.
 //!
-//! Reads Postgres. Writes only COMMANDS, so a crash can lose an answer and never a decision: a
+//! Reads Postgres. Writes only sessions and COMMANDS, so a crash can lose an answer and never a decision: a
 //! request repeated with its `Idempotency-Key` gets the first result.
 
 mod admin;
 mod commands;
 mod drafts;
+mod inbox;
 mod outcomes;
 mod receipts;
+mod slack;
 mod waiting;
 
 use std::sync::Arc;
@@ -33,6 +35,7 @@ struct Review {
     broker: Broker,
     store: Store,
     tokens: Tokens,
+    slack: Option<Arc<slack::Interactions>>,
     shutdown: Shutdown,
 }
 
@@ -40,6 +43,7 @@ type State = axum::extract::State<Arc<Review>>;
 
 pub fn start(environment: &Environment) -> anyhow::Result<Service> {
     let review = Review {
+        slack: environment.config.slack.as_ref().map(slack::Interactions::new).transpose()?.map(Arc::new),
         config: environment.config.clone(),
         broker: environment.broker.clone(),
         store: environment.store()?,
@@ -47,6 +51,8 @@ pub fn start(environment: &Environment) -> anyhow::Result<Service> {
         shutdown: environment.shutdown.clone(),
     };
     let mut routes = Router::new()
+        .merge(inbox::routes())
+        .route("/v1/slack/interactions", post(slack::click))
         .route("/v1/receipts/{receipt}", get(receipts::get))
         .route("/v1/tickets", post(receipts::redeem))
         .route("/v1/outcomes", get(outcomes::list))

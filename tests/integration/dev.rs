@@ -39,6 +39,10 @@ async fn dev_needs_no_set_up_keeps_its_data_and_leaves_no_process() {
 
     let mut dev = start_dev(home).await;
     assert_contains(submit("a").await, "1 created");
+    let link = dev.log().split_whitespace().find(|word| word.contains("/sign-in?code=")).unwrap().to_owned();
+    for status in [303, 401] {
+        assert_eq!(Answer::to(http_client().get(&link)).await.status, status);
+    }
     assert_contains(
         client(home, &["dev", "--data-dir", "my data"], "").await.failed(),
         "another `draftgate dev`",

@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path};
 
-const SERVICES: &[&str] = &["intake", "projector", "approver", "review", "drafter", "sender"];
+const SERVICES: &[&str] = &["intake", "projector", "approver", "review", "drafter", "notifier", "sender"];
 
 fn assert_absent(folder: &Path, forbidden: &[String]) {
     for entry in fs::read_dir(folder).unwrap() {

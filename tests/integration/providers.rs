@@ -10,7 +10,7 @@ use crate::support::*;
 
 type Headers = Vec<(&'static str, String)>;
 
-fn sha256(key: &str, signed: &str) -> Vec<u8> {
+pub fn sha256(key: &str, signed: &str) -> Vec<u8> {
     Hmac::<sha2::Sha256>::new_from_slice(key.as_bytes())
         .unwrap()
         .chain_update(signed)

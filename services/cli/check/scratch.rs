@@ -1,8 +1,8 @@
 //! Tables that only this run knows, with no broker behind them: nothing stored here can be sent.
 
 use crate::{
-    cli::dev::{Server, free_port, new_secret},
-    common::store::Store,
+    cli::dev::{Server, free_port},
+    common::{signing::new_secret, store::Store},
 };
 
 pub(super) struct Scratch {

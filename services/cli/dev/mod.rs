@@ -15,7 +15,7 @@ use anyhow::Context as _;
 use clap::Args;
 use tracing::warn;
 
-pub use profile::{Profile, new_secret};
+pub use profile::Profile;
 pub use servers::Server;
 
 use super::{
@@ -25,12 +25,16 @@ use super::{
 };
 use crate::common::{
     config::{Config, Role, User},
+    http::Tokens,
     service::Shutdown,
+    signing::new_secret,
+    store::{Store, sessions},
 };
 
 const STARTER_CONFIG: &str = include_str!("starter.toml");
 /// The admin that `dev` adds to every config.
 const USER: &str = "dev";
+const LINK_LIFETIME: Duration = Duration::from_secs(12 * 3600);
 
 #[derive(Args)]
 pub struct Arguments {
@@ -77,11 +81,15 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
         config,
     };
     let running = plan.start(listener, &shutdown).await?;
+    let mut db = Store::new(&profile.database_url)?.connect_directly().await?;
+    let code =
+        sessions::open(&mut db, USER, Tokens::proof(&profile.admin_token), LINK_LIFETIME, true).await?;
+    drop(db);
     if let Err(error) = Profile::announce(&directory) {
         warn!("client commands will need DRAFTGATE_DATA_DIR={}: {error:#}", directory.display());
     }
     print(format!(
-        "Draftgate is ready at {}\n  config   {}\n  tokens   {}\n  try      draftgate list",
+        "Draftgate is ready at {0}\n  inbox    {0}/sign-in?code={code}  (signs you in, once)\n  config   {1}\n  tokens   {2}\n  try      draftgate list",
         profile.url,
         config_path.display(),
         Profile::path(&directory).display(),

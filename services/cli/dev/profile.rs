@@ -10,6 +10,8 @@ use std::{
 use anyhow::Context as _;
 use serde::{Deserialize, Serialize};
 
+use crate::common::signing::new_secret;
+
 /// In the default directory, naming the data directory of the `dev` that started last.
 const POINTER: &str = "last-started";
 
@@ -30,10 +32,6 @@ pub struct Profile {
 pub(super) fn default_directory() -> Option<PathBuf> {
     let data_home = env::var_os("XDG_DATA_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
     Some(data_home.or_else(|| Some(env::home_dir()?.join(".local/share")))?.join("draftgate"))
-}
-
-pub fn new_secret() -> String {
-    hex::encode(rand::random::<[u8; 24]>())
 }
 
 impl Profile {

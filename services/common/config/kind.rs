@@ -1,9 +1,9 @@
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use anyhow::{Context as _, ensure};
 use serde::Deserialize;
 
-use super::{Destination, Interval, KindBudgets, Model, ModelWriter, writer::WriterSetting};
+use super::{Config, Destination, Interval, KindBudgets, ModelWriter, Notify, writer::WriterSetting};
 use crate::common::{
     domain::{Field, OnMatch, OnTie, Policy, Writer},
     template::{DRAFT_VARIABLES, Template, check_variables},
@@ -21,6 +21,7 @@ pub(super) struct KindSettings {
     writer: Option<WriterSetting>,
     destination: Option<Arc<Destination>>,
     budget: KindBudgets,
+    notify: Option<Notify>,
 }
 
 /// A kind's settings with the defaults filled in.
@@ -31,6 +32,7 @@ pub struct Kind {
     pub writer: Option<ModelWriter>,
     pub destination: Option<Arc<Destination>>,
     pub budgets: KindBudgets,
+    pub notify: Option<Notify>,
 }
 
 impl KindSettings {
@@ -58,14 +60,26 @@ impl KindSettings {
             outgoing: destination.as_deref().map_or(standard.outgoing, Destination::outgoing_context),
             writer,
         };
-        Kind { table, policy, writer: model_writer, destination, budgets: self.budget.over(defaults.budget) }
+        Kind {
+            table,
+            policy,
+            writer: model_writer,
+            notify: self.notify.or(defaults.notify.clone()),
+            destination,
+            budgets: self.budget.over(defaults.budget),
+        }
     }
 }
 
 impl Kind {
-    pub(super) fn check(&self, models: &BTreeMap<String, Model>) -> anyhow::Result<()> {
+    pub(super) fn check(&self, config: &Config) -> anyhow::Result<()> {
+        self.notify.as_ref().map_or(Ok(()), |notify| notify.check(config.slack.is_some()))?;
         if let Some(writer) = &self.writer {
-            ensure!(models.contains_key(&writer.model), "writer: there is no [models.{}]", writer.model);
+            ensure!(
+                config.models.contains_key(&writer.model),
+                "writer: there is no [models.{}]",
+                writer.model
+            );
             let paths = writer.system.iter().chain([&writer.prompt]).flat_map(Template::paths).collect();
             check_variables(paths, DRAFT_VARIABLES).context("writer")?;
         }

@@ -8,6 +8,7 @@ mod kind;
 mod poll;
 mod provider;
 mod retention;
+mod reviewers;
 mod rule;
 mod secret;
 mod source;
@@ -31,6 +32,7 @@ use kind::KindSettings;
 pub use poll::Poll;
 pub use provider::{Algorithm, Encoding, Provider, Scheme, TimestampFormat};
 pub use retention::Retention;
+pub use reviewers::{Inbox, Notify, Slack};
 pub use rule::Rule;
 pub use secret::{Secret, Secrets};
 pub use source::Source;
@@ -52,6 +54,8 @@ struct File {
     users: BTreeMap<String, User>,
     defaults: KindSettings,
     retention: Retention,
+    inbox: Inbox,
+    slack: Option<Slack>,
     models: BTreeMap<String, Model>,
     auto_approve: Vec<AutoApprove>,
     kinds: BTreeMap<KindName, KindSettings>,
@@ -65,6 +69,8 @@ pub struct Config {
     pub sources: BTreeMap<String, Source>,
     pub users: BTreeMap<String, User>,
     pub retention: Retention,
+    pub inbox: Inbox,
+    pub slack: Option<Slack>,
     pub models: BTreeMap<String, Model>,
     pub auto_approve: Vec<AutoApprove>,
     kinds: BTreeMap<String, Kind>,
@@ -91,6 +97,8 @@ impl Config {
             public_url: file.public_url,
             users: file.users,
             retention: file.retention,
+            inbox: file.inbox,
+            slack: file.slack,
             models: file.models,
             auto_approve: file.auto_approve,
             kinds: kinds.collect(),
@@ -117,6 +125,10 @@ impl Config {
         [&self.other_kinds].into_iter().chain(self.kinds.values())
     }
 
+    pub fn listed_kinds(&self) -> impl Iterator<Item = &str> {
+        self.kinds.keys().map(String::as_str)
+    }
+
     /// Those that can be listed: the ones for each recipient, and those of unlisted kinds, cannot.
     pub fn budgets(&self) -> Vec<Budget> {
         let of_kinds = self
@@ -131,8 +143,9 @@ impl Config {
     }
 
     fn check(&self) -> anyhow::Result<()> {
+        self.inbox.check()?;
         for kind in self.all_kinds() {
-            kind.check(&self.models).context(kind.table.clone())?;
+            kind.check(self).context(kind.table.clone())?;
         }
         for (index, rule) in self.auto_approve.iter().enumerate() {
             let actor = rule.actor();
@@ -152,6 +165,11 @@ impl Config {
         }
         for (user_name, user) in &self.users {
             user::check_name(user_name).with_context(|| format!("users.{user_name}"))?;
+            if let Some((other, _)) =
+                self.users.iter().find(|(name, other)| *name != user_name && user.shares_identity_with(other))
+            {
+                bail!("users.{user_name} and users.{other} have the same `slack_id` or `email`");
+            }
             let shares_token = |source: &Source| source.token.is_some() && source.token == user.token;
             if let Some((source_name, _)) = self.sources.iter().find(|(_, source)| shares_token(source)) {
                 bail!(Self::shared_token_error(source_name, user_name));

@@ -14,6 +14,9 @@ named_enum! {
 pub struct User {
     pub token: Option<Secret>,
     pub role: Role,
+    pub slack_id: Option<String>,
+    /// As a trusted proxy names the user.
+    pub email: Option<String>,
     #[serde(default)]
     pub kinds: KindFilter,
 }
@@ -31,6 +34,13 @@ pub(super) fn check_name(name: &str) -> anyhow::Result<()> {
 
 impl User {
     pub fn with_role(role: Role) -> Self {
-        Self { token: None, role, kinds: KindFilter::default() }
+        Self { token: None, role, slack_id: None, email: None, kinds: KindFilter::default() }
+    }
+
+    pub(super) fn shares_identity_with(&self, other: &Self) -> bool {
+        let pairs = [(&self.slack_id, &other.slack_id), (&self.email, &other.email)];
+        pairs.into_iter().any(|(ours, theirs)| {
+            ours.as_ref().zip(theirs.as_ref()).is_some_and(|(ours, theirs)| ours.eq_ignore_ascii_case(theirs))
+        })
     }
 }

@@ -18,13 +18,17 @@ named_enum! {
         Failed = "failed",
         Attempted = "attempted",
         WriteFailed = "write_failed",
+        NotifyFailed = "notify_failed",
     }
 }
 
 impl Verb {
     /// All but those with which our own services report.
     pub fn public() -> impl Iterator<Item = Self> {
-        Self::ALL.iter().copied().filter(|verb| !matches!(verb, Self::Attempted | Self::WriteFailed))
+        Self::ALL
+            .iter()
+            .copied()
+            .filter(|verb| !matches!(verb, Self::Attempted | Self::WriteFailed | Self::NotifyFailed))
     }
 }
 
@@ -54,6 +58,7 @@ pub enum Action {
     Edit(Changes),
     Write { body: String },
     WriteFailed,
+    NotifyFailed,
     Redraft,
     Reopen,
     Step(Step),

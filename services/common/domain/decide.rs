@@ -54,6 +54,7 @@ impl KeyRecord {
                     now,
                 );
             }
+            Action::NotifyFailed => _ = self.record(EventType::NotifyFailed, Some(draft), cause, now),
             Action::Redraft => {
                 require_open(&draft, command)?;
                 if policy.writer != Writer::Model {

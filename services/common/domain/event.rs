@@ -17,6 +17,7 @@ named_enum! {
         Withdrawn = "withdrawn",
         Redrafted = "redrafted",
         WriteFailed = "write_failed",
+        NotifyFailed = "notify_failed",
         /// A delivery attempt failed, and another will follow.
         Attempted = "attempted",
         Sent = "sent",

@@ -73,7 +73,19 @@ impl Tokens {
     }
 
     pub fn holder(&self, token: &str) -> Option<&Actor> {
-        self.0.get(&Digest::of_concatenation(&[token.trim().as_bytes()]))
+        self.0.get(&Self::proof(token))
+    }
+
+    /// What a session keeps of the token that opened it.
+    pub fn proof(token: &str) -> Digest {
+        Digest::of_concatenation(&[token.trim().as_bytes()])
+    }
+
+    pub fn proof_of(&self, user: &str) -> Option<Digest> {
+        self.0
+            .iter()
+            .find(|(_, actor)| matches!(actor, Actor::User { name, .. } if name == user))
+            .map(|(hash, _)| *hash)
     }
 
     pub fn authenticate(&self, headers: &HeaderMap) -> Result<&Actor, Problem> {
@@ -87,5 +99,5 @@ impl Tokens {
 }
 
 fn hash_of(token: Option<&Secret>, setting: &str) -> anyhow::Result<Option<Digest>> {
-    token.map(|token| Ok(Digest::of_concatenation(&[token.resolve(setting)?.as_bytes()]))).transpose()
+    token.map(|token| Ok(Tokens::proof(&token.resolve(setting)?))).transpose()
 }

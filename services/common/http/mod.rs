@@ -7,6 +7,7 @@ mod extract;
 mod problem;
 mod retry_after;
 mod server;
+mod signature;
 
 pub use auth::{Actor, Tokens};
 pub use body::{read_body, read_json};
@@ -15,3 +16,4 @@ pub use extract::{Params, Segment, idempotency_key};
 pub use problem::Problem;
 pub use retry_after::retry_after;
 pub use server::serve;
+pub use signature::Verifier;

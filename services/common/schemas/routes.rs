@@ -203,7 +203,7 @@ pub(super) fn summary_of(verb: Verb) -> &'static str {
         Verb::Cancel => "Stop a send that has not left",
         Verb::Sent => "Report that a send was delivered",
         Verb::Failed => "Report that a send could not be delivered",
-        Verb::Attempted | Verb::WriteFailed => "Internal",
+        Verb::Attempted | Verb::WriteFailed | Verb::NotifyFailed => "Internal",
         Verb::Reopen => "Make a key's latest, expired draft pending again",
     }
 }

@@ -38,3 +38,10 @@ pub async fn add(db: &mut Db, results: &[(&str, &StoredResult)], now: Time) -> R
         .await?;
     Ok(())
 }
+
+/// When each of a draft's last refusals was given, and its result.
+pub async fn refused_for(db: &mut Db, draft: Uuid, limit: i64) -> Result<Vec<(Time, String)>> {
+    let sql = "SELECT decided_at, result FROM command_results WHERE draft = $1 AND result::json ->> 'applied' = 'false'
+               ORDER BY decided_at DESC LIMIT $2";
+    Ok(sqlx::query_as(sql).bind(draft).bind(limit).fetch_all(db).await?)
+}

@@ -87,6 +87,7 @@ pub async fn list(
          WHERE ($1 IS NULL OR status = $1) AND ($2 IS NULL OR kind = lower($2))
            AND ($3 IS NULL OR entity = $3) AND ($4 IS NULL OR source = $4)
            AND ($5 IS NULL OR id < $5) AND ($6 IS NULL OR kind = ANY($6))
+           AND ($8 IS NULL OR strpos(lower(concat_ws(' ', entity, recipient, subject, body)), lower(trim($8))) > 0)
          ORDER BY id DESC LIMIT $7",
     )
     .bind(query.status.map(|status| status.as_str()))
@@ -96,6 +97,7 @@ pub async fn list(
     .bind(query.cursor)
     .bind(kinds)
     .bind(limit)
+    .bind(&query.search)
     .fetch_all(db)
     .await?;
     from_rows(&rows)

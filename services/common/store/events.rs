@@ -30,6 +30,31 @@ pub async fn of_draft(db: &mut Db, draft: &Draft) -> Result<Vec<Box<RawValue>>> 
     payloads.into_iter().map(|payload| Ok(RawValue::from_string(payload).map_err(damaged)?)).collect()
 }
 
+/// A draft's last events, oldest first.
+pub async fn recent_of_draft(db: &mut Db, draft: &Draft, limit: i64) -> Result<Vec<CloudEvent<EventData>>> {
+    let sql = "SELECT payload FROM events WHERE key = $1 AND draft = $2 ORDER BY sequence DESC LIMIT $3";
+    let payloads: Vec<String> =
+        sqlx::query_scalar(sql).bind(draft.key).bind(draft.id).bind(limit).fetch_all(db).await?;
+    payloads.iter().rev().map(|payload| Ok(from_json(payload)?)).collect()
+}
+
+/// The draft as it was at one revision.
+pub async fn revision_of_draft(db: &mut Db, draft: &Draft, revision: i32) -> Result<Option<Draft>> {
+    if revision < 1 {
+        return Ok(None);
+    }
+    let payload = sqlx::query_scalar(
+        "SELECT payload FROM events WHERE key = $1 AND draft = $2 AND payload::json #>> '{data,draft,revision}' = $3::text
+         ORDER BY sequence DESC LIMIT 1",
+    );
+    let payload: Option<String> =
+        payload.bind(draft.key).bind(draft.id).bind(revision).fetch_optional(db).await?;
+    Ok(payload
+        .map(|payload| from_json::<CloudEvent<EventData>>(&payload))
+        .transpose()?
+        .and_then(|event| event.data.draft))
+}
+
 /// Streams the keys' events in order.
 pub async fn replay(db: &mut Db, keys: &[Digest], mut apply: impl FnMut(EventData)) -> Result<()> {
     let mut rows = sqlx::query("SELECT payload FROM events WHERE key = ANY($1) ORDER BY key, sequence")

@@ -10,6 +10,7 @@ use super::Store;
 const MIGRATIONS: &[(&str, &str)] = &[
     ("queue", include_str!("migrations/0001_queue.sql")),
     ("tasks", include_str!("migrations/0002_tasks.sql")),
+    ("reviewers", include_str!("migrations/0003_reviewers.sql")),
 ];
 
 impl Store {

@@ -1,6 +1,7 @@
 //! All SQL, one file per table. Batches are passed as one array per column, so the number of
 //! statements does not grow with the batch.
 
+pub mod cards;
 pub mod command_results;
 pub mod drafts;
 pub mod event_outbox;
@@ -11,9 +12,11 @@ pub mod message_outbox;
 mod migrate;
 pub mod model_usage;
 pub mod outcomes;
+pub mod overview;
 pub mod pauses;
 mod scratch;
 pub mod seen_events;
+pub mod sessions;
 pub mod spending;
 pub mod tasks;
 mod types;

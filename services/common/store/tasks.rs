@@ -7,7 +7,7 @@ use super::{Db, Result, column, drafts};
 use crate::common::domain::{Draft, Time, named_enum};
 
 named_enum! {
-    JobName { Write = "write", Deliver = "deliver" }
+    JobName { Write = "write", Deliver = "deliver", Notify = "notify", Remind = "remind" }
 }
 
 /// A worker's hold on a task. Every later statement names it, so a worker that lost it changes nothing.

@@ -63,6 +63,8 @@ pub struct DraftQuery {
     pub kind: Option<String>,
     pub entity: Option<String>,
     pub source: Option<String>,
+    /// Text in the entity, recipient, subject or body.
+    pub search: Option<String>,
     /// The default is 50.
     #[schemars(range(min = 1, max = 500))]
     pub limit: Option<i64>,

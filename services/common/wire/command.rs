@@ -67,7 +67,7 @@ pub fn fields_of(verb: Verb) -> VerbFields {
         Verb::Write => (&["revision", "body"], &["usage"]),
         Verb::WriteFailed => (&["revision", "reason"], &["usage"]),
         Verb::Redraft => (&["revision"], &["instruction"]),
-        Verb::Retry | Verb::Cancel | Verb::Sent | Verb::Failed | Verb::Attempted => {
+        Verb::Retry | Verb::Cancel | Verb::Sent | Verb::Failed | Verb::Attempted | Verb::NotifyFailed => {
             (&[], &["revision", "reason"])
         }
         Verb::Reopen => (&["revision"], &[]),
@@ -110,6 +110,7 @@ impl CommandMessage {
             Verb::Write => Action::Write { body: changes.body.unwrap_or_default() },
             Verb::Reopen => Action::Reopen,
             Verb::WriteFailed => Action::WriteFailed,
+            Verb::NotifyFailed => Action::NotifyFailed,
             Verb::Redraft => Action::Redraft,
             Verb::Retry => Action::Step(Step::Retry),
             Verb::Cancel => Action::Step(Step::Cancel),

@@ -6,6 +6,7 @@ mod command;
 mod guards;
 mod proposal;
 mod read;
+mod slack;
 mod sources;
 
 pub use admin::{AdminAction, AdminMessage, AdminVerb};
@@ -14,4 +15,5 @@ pub use command::{CommandMessage, CommandResult, fields_of};
 pub use guards::*;
 pub use proposal::{NativeProposal, Scalar, WithdrawFlag};
 pub use read::{FieldError, read_object};
+pub use slack::SlackButton;
 pub use sources::*;

@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 
 use super::{ADMIN, CRM, PATIENCE, REVIEWER, System, each, eventually, text};
 
-pub(super) fn client() -> reqwest::Client {
+pub fn client() -> reqwest::Client {
     #[expect(deprecated, reason = "the one provider that the product is built with")]
     let provider = rustls::crypto::ring::default_provider();
     _ = provider.install_default();

@@ -1,6 +1,7 @@
 //! A whole system for one test: its own nats-server, its own database, and the real binary.
 
 mod broker;
+mod browser;
 mod http;
 mod process;
 #[path = "../../../services/cli/dev/servers.rs"]
@@ -10,10 +11,11 @@ mod system;
 
 use std::time::{Duration, Instant};
 
-pub use http::Answer;
+pub use browser::{Browser, CONTROL_ENTER, ENTER};
+pub use http::{Answer, client as http_client};
 pub use process::{Output, Process, draftgate};
 pub use serde_json::{Value, json};
-pub use stand_in::{Reply, StandIn};
+pub use stand_in::{Call, Reply, StandIn};
 pub use system::{System, free_port};
 
 /// Generous, since a loaded machine is no failure. Only a failing test waits this long.

@@ -1,4 +1,4 @@
-//! Checks a provider's signature over the raw bytes.
+//! Checks a signature over the raw bytes.
 
 use std::time::Duration;
 
@@ -16,7 +16,7 @@ use crate::common::{
 
 const DEFAULT_TOLERANCE: Duration = Duration::from_secs(300);
 
-pub(super) struct Verifier {
+pub struct Verifier {
     scheme: Scheme,
     keys: Vec<Vec<u8>>,
     tolerance: Duration,
@@ -25,8 +25,12 @@ pub(super) struct Verifier {
 }
 
 impl Verifier {
+    pub fn new(scheme: Scheme, keys: Vec<Vec<u8>>) -> Self {
+        Self { scheme, keys, tolerance: DEFAULT_TOLERANCE, url: String::new() }
+    }
+
     /// `None` for a source with no secret.
-    pub fn new(config: &Config, name: &str, source: &Source) -> anyhow::Result<Option<Self>> {
+    pub fn for_source(config: &Config, name: &str, source: &Source) -> anyhow::Result<Option<Self>> {
         let setting = format!("sources.{name}.secret");
         let mut keys = Vec::new();
         for secret in &source.secret.0 {
@@ -93,7 +97,7 @@ impl Verifier {
             .collect();
         let mut expected = self.keys.iter().map(|key| signing::hmac(scheme.algorithm, key, &signed));
         if !expected.any(|expected| signatures.iter().any(|signature| signature.ct_eq(&expected).into())) {
-            return Err("the signature does not match the source's secret".into());
+            return Err("the signature does not match the secret".into());
         }
         timestamp.map_or(Ok(()), |timestamp| self.check_age(timestamp, now))
     }

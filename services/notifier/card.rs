@@ -1,0 +1,116 @@
+//! A draft as Slack blocks. All that came from a source is `plain_text`, which mentions nobody and
+//! formats nothing.
+
+use serde_json::{Value, json};
+
+use crate::common::{
+    domain::{Draft, limits},
+    visible::{reveal, reveal_line},
+    wire::SlackButton,
+};
+
+/// Slack allows 3,000 in a section and 150 in a header, and may count a character as two.
+const SECTION_UNITS: usize = 2900;
+const HEADER_BYTES: usize = 150;
+/// Refusals are reported near 13,000 characters of blocks.
+const BLOCKS_UNITS: usize = 12_000;
+const MOST_BLOCKS: usize = 50;
+const EXCERPT_BYTES: usize = 600;
+
+fn plain(text: &str) -> Value {
+    json!({"type": "plain_text", "text": text, "emoji": false})
+}
+
+fn units(text: &str) -> usize {
+    text.encode_utf16().count()
+}
+
+/// Unfolded, since text behind "see more" could be approved unseen. Splits between words where it can.
+fn sections(text: &str) -> Vec<Value> {
+    let (mut parts, mut rest) = (Vec::new(), text);
+    while !rest.is_empty() {
+        let mut used = 0;
+        let limit = rest.char_indices().find(|(_, character)| {
+            used += character.len_utf16();
+            used > SECTION_UNITS
+        });
+        let end = limit.map_or(rest.len(), |(limit, _)| {
+            rest[..limit]
+                .rfind(['\n', ' '])
+                .filter(|space| *space > limit / 2)
+                .map_or(limit, |space| space + 1)
+        });
+        parts.push(&rest[..end]);
+        rest = &rest[end..];
+    }
+    parts
+        .into_iter()
+        .filter(|part| !part.trim().is_empty())
+        .map(|part| json!({"type": "section", "text": plain(part), "expand": true}))
+        .collect()
+}
+
+/// All that an approval would release.
+fn content(draft: &Draft) -> Vec<Value> {
+    let labelled = [("To", &draft.to), ("Subject", &draft.subject)]
+        .into_iter()
+        .filter_map(|(label, text)| Some(format!("{label}: {}", reveal_line(text.as_ref()?))));
+    let outgoing = draft.context_fields().into_iter().filter(|(_, _, goes_out)| *goes_out);
+    let fields: Vec<String> = labelled
+        .chain(outgoing.map(|(name, value, _)| reveal_line(&format!("Also sent, {name}: {value}"))))
+        .collect();
+    let body = draft.body.as_deref().map_or("(being written)".to_owned(), reveal);
+    [sections(&fields.join("\n")), vec![json!({"type": "divider"})], sections(&body)].concat()
+}
+
+fn state(draft: &Draft) -> String {
+    let mut state = format!("Revision {} from {}, {}", draft.revision, draft.source, draft.status);
+    state.extend(
+        draft.is_pending().then(|| format!(" until {}", draft.expires_at.format("%Y-%m-%d %H:%M UTC"))),
+    );
+    state.extend(draft.decided_by.as_ref().map(|by| format!(", decided by {}", reveal_line(by))));
+    state.extend((draft.ties > 0).then_some(". Other text arrived at the same version; the inbox shows it"));
+    state
+}
+
+/// A draft that does not fit whole gets an excerpt, and no Approve button.
+pub(super) fn render(draft: &Draft, link: Option<&str>, is_whole: bool) -> Value {
+    let title = limits::clip(&reveal_line(&format!("{} for {}", draft.kind, draft.entity)), HEADER_BYTES);
+    let mut blocks = vec![json!({"type": "header", "text": plain(&title)})];
+    if is_whole {
+        blocks.extend(content(draft));
+    } else {
+        let excerpt = limits::clip(&reveal(draft.body.as_deref().unwrap_or_default()), EXCERPT_BYTES);
+        blocks.extend(sections(&format!("This draft is too long to show here, so it can be approved only in the inbox. It begins:\n\n{excerpt}")));
+    }
+    let link_text = link.map(
+        |link| json!({"type": "mrkdwn", "text": format!("<{link}|Open in the inbox>"), "verbatim": true}),
+    );
+    blocks.push(json!({"type": "context", "elements": Vec::from_iter([plain(&state(draft))].into_iter().chain(link_text))}));
+    if draft.is_pending() && draft.body.is_some() {
+        let value = SlackButton { draft: draft.id, revision: draft.revision }.to_string();
+        let button = |verb: &str, label: &str, style: &str| json!({"type": "button", "action_id": verb, "text": plain(label), "style": style, "value": value});
+        let buttons = [button("approve", "Approve", "primary"), button("reject", "Reject", "danger")];
+        blocks.push(json!({"type": "actions", "elements": buttons[usize::from(!is_whole)..]}));
+    }
+    let is_too_large = blocks.len() > MOST_BLOCKS || units(&json!(blocks).to_string()) > BLOCKS_UNITS;
+    if is_whole && is_too_large {
+        return render(draft, link, false);
+    }
+    // Slack parses this line for mentions, so it holds no text from the source.
+    json!({"text": format!("Draft of kind {}: {}", draft.kind, draft.status), "blocks": blocks, "unfurl_links": false, "unfurl_media": false})
+}
+
+pub(super) fn reminder(draft: &Draft, thread: &str) -> Value {
+    json!({"thread_ts": thread, "text": format!("This draft is still waiting, and expires at {}.", draft.expires_at.format("%Y-%m-%d %H:%M UTC"))})
+}
+
+/// For other chat tools. Each has its own way to mention people, so it holds no text from the source.
+pub(super) fn announcement(draft: &Draft, link: Option<&str>) -> Value {
+    let text = format!(
+        "A draft of kind {} waits for review: {}",
+        draft.kind,
+        link.map_or_else(|| draft.id.to_string(), str::to_owned)
+    );
+    json!({"text": text})
+}

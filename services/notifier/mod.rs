@@ -1,0 +1,166 @@
+//! Keeps one chat message true for each draft.
+//!
+//! Reads notification tasks and the draft as it is now, so a burst of changes is one update. Writes
+//! where the card is and what it shows. A crash between posting and that write posts a second card;
+//! the first is then never updated, and its buttons still decide only the revision that it shows.
+
+mod card;
+mod chat;
+mod reminder;
+
+use std::{collections::HashMap, sync::Arc};
+
+use chat::{Failure, Slack, Webhook};
+
+use crate::common::{
+    broker::Names,
+    config::Config,
+    domain::{Digest, Draft, Verb, limits},
+    effects,
+    service::{Environment, Service},
+    store::{
+        self, Store,
+        cards::{self, Card},
+        tasks::{self, JobName, NewTask, Task},
+    },
+    wire::CommandMessage,
+    worker::{self, Job, Next, Verdict, retry_delay},
+};
+
+/// About a day of backoff.
+const MOST_ATTEMPTS: i32 = 35;
+
+struct Notifier {
+    config: Arc<Config>,
+    names: Arc<Names>,
+    store: Store,
+    slack: Option<Slack>,
+    /// By the kind's table in the config.
+    webhooks: HashMap<String, Webhook>,
+}
+
+pub fn start(environment: &Environment) -> anyhow::Result<Service> {
+    let config = environment.config.clone();
+    if config.all_kinds().all(|kind| kind.notify.is_none()) {
+        return Ok(Service::default());
+    }
+    let mut webhooks = HashMap::new();
+    for kind in config.all_kinds() {
+        if let Some(endpoint) = kind.notify.as_ref().and_then(|notify| notify.webhook.as_ref()) {
+            webhooks.insert(
+                kind.table.clone(),
+                Webhook::new(endpoint.resolve(&format!("{}.notify.webhook", kind.table))?)?,
+            );
+        }
+    }
+    let slack = config.slack.as_ref().map(Slack::new).transpose()?;
+    let notifier = Arc::new(Notifier {
+        config,
+        names: environment.broker.names.clone(),
+        store: environment.store()?,
+        slack,
+        webhooks,
+    });
+    let mut service = worker::service(reminder::Reminder(notifier.clone()), environment)?;
+    service.loops.extend(worker::service(notifier, environment)?.loops);
+    Ok(service)
+}
+
+impl Job for Arc<Notifier> {
+    const NAME: JobName = JobName::Notify;
+
+    fn capacity(&self, _: &str) -> usize {
+        1
+    }
+
+    async fn work(&self, task: &Task) -> store::Result<Verdict> {
+        let draft = &self.config.as_shown(task.draft.clone());
+        let kind = self.config.kind(&draft.kind);
+        let earlier = cards::get(&mut *self.store.db().await?, draft.id).await?;
+        let is_worth_posting = draft.is_pending() && draft.body.is_some();
+        let Some(notify) = kind.notify.as_ref().filter(|_| earlier.is_some() || is_worth_posting) else {
+            return Ok(Next::Done.quietly());
+        };
+        let shown = match (notify.slack.as_deref().zip(self.slack.as_ref()), self.webhooks.get(&kind.table)) {
+            (Some((channel, slack)), _) => self.show_card(slack, channel, draft, earlier).await,
+            (None, Some(webhook)) if earlier.is_none() => {
+                let posted = webhook.post(&card::announcement(draft, self.link_to(draft).as_deref())).await;
+                posted.map(|()| Card {
+                    channel: String::new(),
+                    posted_as: String::new(),
+                    rendering: Digest([0; 32]),
+                    reminded_for: None,
+                })
+            }
+            _ => return Ok(Next::Done.quietly()),
+        };
+        let card = match shown {
+            Ok(card) => card,
+            Err(failure) => return self.after_failure(task, failure).await,
+        };
+        // Worth waiting out an outage for, since a card that is not recorded is posted again.
+        worker::until_stored(|| async { cards::save(&mut *self.store.db().await?, draft.id, &card).await })
+            .await;
+        if let Some(delay) = reminder::time_until(notify, draft, &card) {
+            let reminder =
+                NewTask { draft: draft.id, lane: &task.claim.lane, delay: Some(delay), input: None };
+            tasks::add(&mut *self.store.db().await?, JobName::Remind, &[reminder]).await?;
+        }
+        Ok(Next::Done.quietly())
+    }
+}
+
+impl Notifier {
+    fn link_to(&self, draft: &Draft) -> Option<String> {
+        self.config.public_url.as_ref().map(|url| url.joined(&format!("/?draft={}", draft.id)))
+    }
+
+    async fn show_card(
+        &self,
+        slack: &Slack,
+        channel: &str,
+        draft: &Draft,
+        earlier: Option<Card>,
+    ) -> Result<Card, Failure> {
+        let link = self.link_to(draft);
+        let whole = card::render(draft, link.as_deref(), true);
+        let rendering = Digest::of_concatenation(&[whole.to_string().as_bytes()]);
+        let earlier = match earlier.filter(|card| !card.posted_as.is_empty()) {
+            Some(card) if card.rendering == rendering => return Ok(card),
+            other => other,
+        };
+        let place =
+            earlier.as_ref().map_or((channel, None), |card| (&card.channel, Some(card.posted_as.as_str())));
+        let (channel, posted_as) = match slack.show(place, whole).await {
+            // Slack's real limit on a message is not documented.
+            Err(Failure::TooLarge) => slack.show(place, card::render(draft, link.as_deref(), false)).await?,
+            result => result?,
+        };
+        Ok(Card { channel, posted_as, rendering, reminded_for: earlier.and_then(|card| card.reminded_for) })
+    }
+
+    async fn after_failure(&self, task: &Task, failure: Failure) -> store::Result<Verdict> {
+        let mut db = self.store.db().await?;
+        let (next, cause) = match failure {
+            Failure::Wait(time) => return Ok(Next::After(time).quietly()),
+            Failure::Passing(cause) if task.attempts < MOST_ATTEMPTS => {
+                tasks::begin_attempt(&mut db, &task.claim).await?;
+                (Next::After(retry_delay(task.attempts, None)), format!("{cause}; trying again"))
+            }
+            Failure::Passing(cause) | Failure::Lasting(cause) => (Next::Done, cause),
+            Failure::TooLarge => (Next::Done, "Slack refuses the card's blocks".to_owned()),
+        };
+        let reason = limits::clip(&cause, limits::REASON_BYTES);
+        if !cards::note_failure(&mut db, task.draft.id, &reason).await? {
+            return Ok(next.quietly());
+        }
+        let fields = CommandMessage { reason: Some(reason), ..CommandMessage::default() };
+        Ok(next.reporting(effects::command(
+            &self.names,
+            Verb::NotifyFailed,
+            &task.draft,
+            "draftgate:notifier".into(),
+            fields,
+        )))
+    }
+}

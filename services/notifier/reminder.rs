@@ -1,0 +1,55 @@
+//! One reminder in a card's thread, before its draft expires.
+
+use std::{sync::Arc, time::Duration};
+
+use chrono::Utc;
+
+use super::{Notifier, card};
+use crate::common::{
+    config::Notify,
+    domain::Draft,
+    store::{
+        self,
+        cards::{self, Card},
+        tasks::{JobName, Task},
+    },
+    worker::{Job, Next, Verdict},
+};
+
+pub(super) struct Reminder(pub Arc<Notifier>);
+
+/// `None` if no reminder is owed.
+pub(super) fn time_until(notify: &Notify, draft: &Draft, card: &Card) -> Option<Duration> {
+    let is_owed =
+        draft.is_pending() && !draft.is_overdue(Utc::now()) && card.reminded_for != Some(draft.expires_at);
+    let due = draft.expires_at - notify.remind_before.filter(|_| is_owed)?.delta();
+    Some((due - Utc::now()).to_std().unwrap_or_default())
+}
+
+impl Job for Reminder {
+    const NAME: JobName = JobName::Remind;
+
+    fn capacity(&self, _: &str) -> usize {
+        1
+    }
+
+    async fn work(&self, task: &Task) -> store::Result<Verdict> {
+        let (Notifier { config, store, slack, .. }, draft) = (&*self.0, &task.draft);
+        let card = cards::get(&mut *store.db().await?, draft.id).await?;
+        let (Some(notify), Some(slack), Some(card)) = (&config.kind(&draft.kind).notify, slack, card) else {
+            return Ok(Next::Done.quietly());
+        };
+        match time_until(notify, draft, &card) {
+            None => return Ok(Next::Done.quietly()),
+            // A revision has moved the expiry.
+            Some(wait) if !wait.is_zero() => return Ok(Next::After(wait).quietly()),
+            Some(_) => {}
+        }
+        if let Err(failure) = slack.show((&card.channel, None), card::reminder(draft, &card.posted_as)).await
+        {
+            return self.0.after_failure(task, failure).await;
+        }
+        cards::note_reminder(&mut *store.db().await?, draft.id, draft.expires_at).await?;
+        Ok(Next::Done.quietly())
+    }
+}

@@ -1,0 +1,48 @@
+//! What the pages' script posts. Each is the API's own operation, for a visitor with a cookie.
+
+use axum::{Json, body::Body, http::HeaderMap, response::Response};
+use serde::Deserialize;
+use uuid::Uuid;
+
+use super::session::Visitor;
+use crate::{
+    common::{
+        domain::Verb,
+        http::{Params, Problem, Segment},
+        wire::{AdminVerb, Replayed},
+    },
+    review::{State, admin, commands, outcomes},
+};
+
+#[derive(Deserialize)]
+pub(super) struct Chosen<V> {
+    verb: V,
+}
+
+pub(super) async fn command(
+    review: State,
+    visitor: Visitor,
+    id: Segment<Uuid>,
+    Params(chosen): Params<Chosen<Verb>>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Response, Problem> {
+    let verb = Verb::public()
+        .find(|verb| *verb == chosen.verb)
+        .ok_or_else(|| Problem::not_found("no such command"))?;
+    commands::give(verb, review, visitor.actor(), id, headers, body).await
+}
+
+pub(super) async fn pause(
+    review: State,
+    visitor: Visitor,
+    Params(chosen): Params<Chosen<AdminVerb>>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Response, Problem> {
+    admin::switch(chosen.verb, &review, &visitor.actor(), &headers, body).await
+}
+
+pub(super) async fn replay(review: State, visitor: Visitor, body: Body) -> Result<Json<Replayed>, Problem> {
+    outcomes::replay(review, visitor.actor(), body).await
+}

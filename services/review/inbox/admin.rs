@@ -1,0 +1,41 @@
+//! The admins' page: the kill switch, budgets, what has failed, and the last two weeks.
+
+use std::collections::BTreeSet;
+
+use axum::response::Response;
+use serde_json::json;
+
+use super::{list::row, pages::PageError, session::Visitor};
+use crate::{
+    common::{
+        config::Role,
+        domain::{Outcome, Status},
+        store::{cards, drafts, outcomes, overview},
+        wire::{DraftQuery, OutcomeQuery},
+    },
+    review::State,
+};
+
+const ROWS: i64 = 20;
+const DAYS: i32 = 14;
+
+pub(super) async fn page(review: State, visitor: Visitor) -> Result<Response, PageError> {
+    visitor.actor().require(Role::Admin)?;
+    let guards = review.guards().await?;
+    let (mut db, kinds) = (review.store.db().await?, || visitor.user.kinds.names());
+    let failed = DraftQuery { status: Some(Status::Failed), ..DraftQuery::default() };
+    let invalid = OutcomeQuery { outcome: Some(Outcome::Invalid), ..OutcomeQuery::default() };
+    let mut known_kinds: BTreeSet<String> =
+        overview::counts(&mut db, kinds()).await?.into_iter().map(|(_, kind, ..)| kind).collect();
+    known_kinds.extend(review.config.listed_kinds().map(str::to_owned));
+    let activity = overview::activity(&mut db, kinds(), DAYS).await?;
+    Ok(visitor.page("admin", json!({
+        "guards": guards,
+        "kinds": known_kinds,
+        "failed_sends": drafts::list(&mut db, &failed, kinds(), ROWS).await?.iter().map(row).collect::<Vec<_>>(),
+        "failed_cards": cards::failures(&mut db, kinds(), ROWS).await?,
+        "invalid": outcomes::list(&mut db, &invalid, None, None, ROWS).await?,
+        "busiest": activity.iter().flat_map(|&(_, created, approved, rejected)| [created, approved, rejected]).max(),
+        "activity": activity,
+    })))
+}

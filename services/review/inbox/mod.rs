@@ -1,0 +1,64 @@
+//! The reviewers' web pages. They are rendered here from embedded templates, and change things only
+//! through the same commands as the API.
+
+mod actions;
+mod admin;
+mod draft;
+mod list;
+mod pages;
+mod session;
+mod sign_in;
+mod timeline;
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    http::{HeaderName, HeaderValue, header},
+    middleware::map_response,
+    response::Response,
+    routing::{get, post},
+};
+
+use super::Review;
+
+const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+    connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+
+pub(super) fn routes() -> Router<Arc<Review>> {
+    let asset = |media_type: &'static str, text: &'static str| {
+        get(async move || ([(header::CONTENT_TYPE, media_type)], text))
+    };
+    let script = |text| asset("text/javascript; charset=utf-8", text);
+    Router::new()
+        .route("/", get(list::page))
+        .route("/inbox/list", get(list::fragment))
+        .route("/inbox/drafts/{id}", get(draft::panel))
+        .route("/inbox/drafts/{id}/text", get(draft::text))
+        .route("/inbox/drafts/{id}/news", get(draft::news))
+        .route("/inbox/drafts/{id}/command", post(actions::command))
+        .route("/admin", get(admin::page))
+        .route("/inbox/pause", post(actions::pause))
+        .route("/inbox/replay", post(actions::replay))
+        .route("/sign-in", get(sign_in::page).post(sign_in::with_token))
+        .route("/sign-out", post(sign_in::sign_out))
+        .route("/assets/inbox.css", asset("text/css; charset=utf-8", include_str!("assets/inbox.css")))
+        .route("/assets/icon.svg", asset("image/svg+xml", include_str!("assets/icon.svg")))
+        .route("/assets/page.js", script(include_str!("assets/page.js")))
+        .route("/assets/inbox.js", script(include_str!("assets/inbox.js")))
+        .route("/assets/panel.js", script(include_str!("assets/panel.js")))
+        .route("/assets/bulk.js", script(include_str!("assets/bulk.js")))
+        .layer(map_response(protect))
+}
+
+async fn protect(mut response: Response) -> Response {
+    for (name, value) in [
+        ("content-security-policy", CONTENT_SECURITY_POLICY),
+        ("x-content-type-options", "nosniff"),
+        ("referrer-policy", "same-origin"),
+        ("cache-control", "no-store"),
+    ] {
+        response.headers_mut().insert(HeaderName::from_static(name), HeaderValue::from_static(value));
+    }
+    response
+}

@@ -1,0 +1,119 @@
+//! `POST /v1/slack/interactions`: a click on a card, decided as the configured user.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{body::Body, http::HeaderMap};
+use chrono::Utc;
+use serde_json::{Value, json};
+use tracing::warn;
+use url::Url;
+
+use super::{Review, State, commands::Given};
+use crate::common::{
+    config::{self, Scheme},
+    domain::{Digest, RefusalCode, Verb},
+    http::{self, Actor, Problem, Verifier, cause_of, read_body},
+    wire::{CommandMessage, FieldError, SlackButton},
+};
+
+const BODY_BYTES: usize = 1024 * 1024;
+/// Slack wants its answer within three seconds, however the command is doing.
+const ANSWER_WITHIN: Duration = Duration::from_secs(2);
+
+pub(super) struct Interactions {
+    verifier: Verifier,
+    client: reqwest::Client,
+    api_url: Url,
+}
+
+impl Interactions {
+    pub fn new(settings: &config::Slack) -> anyhow::Result<Self> {
+        let scheme = Scheme {
+            header: "x-slack-signature".into(),
+            prefix: "v0=".into(),
+            signed: Some("v0:{timestamp}:{body}".into()),
+            timestamp_header: Some("x-slack-request-timestamp".into()),
+            ..Scheme::default()
+        };
+        Ok(Self {
+            verifier: Verifier::new(
+                scheme,
+                vec![settings.signing_secret.resolve("slack.signing_secret")?.into_bytes()],
+            ),
+            client: http::client(settings.api_url.0.as_str(), Duration::from_secs(10))?,
+            api_url: settings.api_url.0.clone(),
+        })
+    }
+
+    /// Only the person who clicked sees it.
+    async fn tell(&self, click: &Value, text: &str) {
+        let is_slacks = |url: &Url| {
+            url.origin() == self.api_url.origin()
+                || (url.scheme() == "https" && url.host_str() == Some("hooks.slack.com"))
+        };
+        let Some(url) = click["response_url"].as_str().and_then(|url| url.parse().ok()).filter(is_slacks)
+        else {
+            return;
+        };
+        let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+        let sent = self
+            .client
+            .post(url)
+            .json(&json!({"response_type": "ephemeral", "replace_original": false, "text": text}))
+            .send()
+            .await;
+        if let Err(error) = sent.and_then(reqwest::Response::error_for_status) {
+            warn!("cannot answer a click in Slack: {}", cause_of(error));
+        }
+    }
+}
+
+pub(super) async fn click(review: State, headers: HeaderMap, body: Body) -> Result<(), Problem> {
+    let slack =
+        review.slack.clone().ok_or_else(|| Problem::unauthorized("no [slack] table is configured"))?;
+    let body = read_body(body, BODY_BYTES).await?;
+    slack.verifier.verify(&headers, None, &body, Utc::now()).map_err(Problem::unauthorized)?;
+    let payload = url::form_urlencoded::parse(&body).find(|(name, _)| name == "payload");
+    // Slack's check of our certificate has no payload.
+    let Some((_, payload)) = payload else { return Ok(()) };
+    let click: Value =
+        serde_json::from_str(&payload).map_err(|_| FieldError::new("payload", "is not JSON"))?;
+    let work = tokio::spawn(async move {
+        if let Some(why) = decide(&review, &click, Digest::of_concatenation(&[&body])).await {
+            slack.tell(&click, &why).await;
+        }
+    });
+    _ = tokio::time::timeout(ANSWER_WITHIN, work).await;
+    Ok(())
+}
+
+/// What to tell the person, unless the card's update will say it.
+async fn decide(review: &Review, click: &Value, request: Digest) -> Option<String> {
+    let action = &click["actions"][0];
+    let verb = action["action_id"]
+        .as_str()?
+        .parse()
+        .ok()
+        .filter(|verb| matches!(verb, Verb::Approve | Verb::Reject))?;
+    let SlackButton { draft, revision } = SlackButton::read(action["value"].as_str()?)?;
+    let slack_id = click["user"]["id"].as_str()?;
+    let Some((name, user)) =
+        review.config.users.iter().find(|(_, user)| user.slack_id.as_deref() == Some(slack_id))
+    else {
+        return Some(format!(
+            "Nothing was changed: you are not a Draftgate reviewer. An admin can add your Slack id, {slack_id}."
+        ));
+    };
+    let actor = Actor::User { name: name.clone(), user: Arc::new(user.clone()) };
+    let message = CommandMessage { revision: Some(revision), ..CommandMessage::default() };
+    match review.give(&actor, verb, draft, message, Some(&request.to_string())).await {
+        Ok(Given::Decided(result)) if result.applied => None,
+        Ok(Given::Decided(result)) if result.code == Some(RefusalCode::StaleRevision) => {
+            Some("Nothing was changed: the draft has been revised since the text that you saw. Please read the card again.".into())
+        }
+        Ok(Given::Decided(result)) => Some(format!("Nothing was changed: {}.", result.detail.unwrap_or_default())),
+        Ok(Given::Stored(_)) => Some("Your decision is stored, and the card will change once it is applied.".into()),
+        Err(problem) if problem.status().is_server_error() => Some(format!("Your click may not have counted: {}.", problem.0.detail)),
+        Err(problem) => Some(format!("Nothing was changed: {}.", problem.0.detail)),
+    }
+}
