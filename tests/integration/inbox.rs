@@ -46,6 +46,7 @@ async fn a_reviewer_clears_the_queue_by_keyboard() {
 
     system.create(proposal("late", 1, "fifth")).await;
     browser.sees("#rows", "fifth").await;
+    assert_eq!(browser.evaluate("document.querySelector('#filter-source').value").await, "");
     browser.press(&format!("/FIF{ENTER}")).await;
     browser.reads("fifth").await;
     assert!(!browser.sees("#rows", "fifth").await.contains("kurz"));

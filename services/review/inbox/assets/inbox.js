@@ -37,7 +37,8 @@ async function refreshList() {
     const focusedRow = focused && focused.closest("li");
     if (lastHtml.get(fresh.id) === fresh.innerHTML || (focused && !focusedRow)) continue;
     lastHtml.set(fresh.id, fresh.innerHTML);
-    old.replaceChildren(...fresh.childNodes);
+    // Not by moving the nodes: each option would become the selected one on its way out.
+    old.innerHTML = fresh.innerHTML;
     if (focusedRow) find(`li[data-id="${focusedRow.dataset.id}"] ${focused.localName}`)?.focus({ preventScroll: true });
   }
   markRows();

@@ -35,6 +35,7 @@ function setMode(mode) {
   for (const [selector, isHidden] of Object.entries(hidden)) find(selector)?.toggleAttribute("hidden", isHidden);
   for (const prompt of findAll(".prompt")) prompt.hidden = prompt.dataset.verb !== mode;
   (mode ? find(mode === "editor" ? "#editor textarea" : ".prompt:not([hidden]) input") : panel).focus();
+  if (mode === "editor") find("#editor").scrollIntoView({ block: "nearest" });
 }
 
 function prepare() {
