@@ -93,7 +93,9 @@ fn changes(before: &str, after: &str) -> String {
         match change.tag() {
             ChangeTag::Delete => removed.push_str(change.value()),
             ChangeTag::Insert => added.push_str(change.value()),
-            ChangeTag::Equal if joins_changes => [&mut removed, &mut added].into_iter().for_each(|text| text.push(' ')),
+            ChangeTag::Equal if joins_changes => {
+                [&mut removed, &mut added].into_iter().for_each(|text| text.push(' '))
+            }
             ChangeTag::Equal => html += &(replacement(&mut removed, &mut added) + &shown(change.value())),
         }
     }

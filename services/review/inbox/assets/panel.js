@@ -76,6 +76,7 @@ export async function checkForNews() {
   const news = find(".news", await fetchHtml(`/inbox/drafts/${id}/news?${query}`));
   if (!news || shown !== article() || isBusy || news.isEqualNode(find(".news"))) return;
   find("#banner").replaceChildren(news);
+  find("#editor :focus")?.scrollIntoView({ block: "nearest" });
   for (const button of findAll("footer button", shown)) {
     button.disabled = Boolean(news.dataset.blocks) && !["leave", "discard"].includes(button.dataset.action);
   }
