@@ -14,6 +14,7 @@ mod origin;
 mod outcomes;
 mod output;
 mod polls;
+mod ready;
 mod replay;
 mod report;
 mod reset;
@@ -84,6 +85,8 @@ enum Command {
     Reset(reset::Arguments),
     /// Show each poll's last good run and last error
     Polls(client::Connection),
+    /// Ask the process at DRAFTGATE_LISTEN whether it is ready; exits 0 if so
+    Ready(serve::Listen),
     /// Compare the projection with the log; exits 0 when they agree
     Verify(audit::Arguments),
     /// Fold the log again and repair the projection; sends nothing
@@ -138,6 +141,7 @@ async fn dispatch(command: Command) -> anyhow::Result<()> {
         Command::Pause(arguments) => guards::switch(AdminVerb::Pause, arguments).await,
         Command::Resume(arguments) => guards::switch(AdminVerb::Resume, arguments).await,
         Command::Guards(connection) => guards::show(connection).await,
+        Command::Ready(listen) => ready::run(listen).await,
         Command::Verify(arguments) => audit::verify(arguments).await,
         Command::Rebuild(arguments) => audit::rebuild(arguments).await,
         Command::Schemas(arguments) => schemas::run(&arguments),

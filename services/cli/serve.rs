@@ -52,7 +52,7 @@ impl ServiceName {
 pub struct Listen {
     /// The address of the HTTP API and the health checks
     #[arg(long, env = "DRAFTGATE_LISTEN", value_name = "ADDRESS", default_value = "127.0.0.1:8470")]
-    listen: String,
+    pub listen: String,
 }
 
 impl Listen {

@@ -12,7 +12,7 @@ use tracing::{Level, warn};
 use tracing_subscriber::{filter::Targets, prelude::*};
 
 use crate::common::{
-    broker::{Broker, BrokerAddress},
+    broker::{Broker, BrokerAccess},
     config::Config,
     store::Store,
 };
@@ -35,15 +35,8 @@ pub struct Servers {
     /// Postgres, as postgres://user:password@host/database
     #[arg(long, env = "DATABASE_URL", hide_env_values = true, value_name = "URL")]
     pub database_url: Option<String>,
-    /// NATS with JetStream; separate several URLs with commas
-    #[arg(
-        long,
-        env = "NATS_URL",
-        hide_env_values = true,
-        value_name = "URL",
-        default_value = "nats://127.0.0.1:4222"
-    )]
-    pub nats_url: String,
+    #[command(flatten)]
+    pub nats: BrokerAccess,
     /// How long to keep trying a server that is unreachable at start
     #[arg(long, env = "DRAFTGATE_WAIT_FOR_SERVERS", value_name = "TIME", default_value = "5s", value_parser = humantime::parse_duration)]
     pub wait_for_servers: Duration,
@@ -61,8 +54,7 @@ impl Servers {
     }
 
     pub async fn broker(&self, config: &Config) -> anyhow::Result<Broker> {
-        let address = BrokerAddress::parse(&self.nats_url)?;
-        self.keep_trying(|| Broker::connect(&address, &config.prefix)).await
+        self.keep_trying(|| Broker::connect(&self.nats, &config.prefix)).await
     }
 
     async fn keep_trying<T, F: Future<Output = anyhow::Result<T>>>(

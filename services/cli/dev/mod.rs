@@ -24,6 +24,7 @@ use super::{
     settings::{ConfigFile, Logging, Servers},
 };
 use crate::common::{
+    broker::BrokerAccess,
     config::{Config, Role, User},
     http::Tokens,
     service::Shutdown,
@@ -75,7 +76,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
         migrate: true,
         servers: Servers {
             database_url: Some(profile.database_url.clone()),
-            nats_url: profile.nats_url.clone(),
+            nats: BrokerAccess::at(profile.nats_url.clone()),
             wait_for_servers: Duration::from_secs(30),
         },
         config,

@@ -1,5 +1,6 @@
 //! Everything that knows NATS: subjects, streams, consumers and publishing.
 
+mod access;
 mod api;
 mod consumer;
 mod names;
@@ -13,11 +14,10 @@ use std::{
     time::Duration,
 };
 
-use anyhow::Context as _;
-use async_nats::{Client, ConnectOptions, Event, ServerAddr, Subscriber, connection::State, jetstream};
-use percent_encoding::percent_decode_str;
+use async_nats::{Client, Event, Subscriber, connection::State, jetstream};
 use tracing::{info, warn};
 
+pub use access::BrokerAccess;
 pub use consumer::{Consumer, Delivery};
 pub use names::{Names, Stream};
 pub use publish::{Outgoing, PublishError};
@@ -33,40 +33,16 @@ pub struct Broker {
     client: Client,
     jetstream: jetstream::Context,
     pub names: Arc<Names>,
-}
-
-/// One or more comma-separated `nats://` or `tls://` URLs, which may carry credentials.
-pub struct BrokerAddress(Vec<ServerAddr>);
-
-impl BrokerAddress {
-    pub fn parse(urls: &str) -> anyhow::Result<Self> {
-        let servers: Result<_, _> = urls.split(',').map(|url| url.trim().parse()).collect();
-        servers.map(Self).context("NATS_URL is not a URL such as nats://127.0.0.1:4222")
-    }
-
-    /// Without credentials, for messages.
-    pub fn place(&self) -> String {
-        let places: Vec<String> =
-            self.0.iter().map(|server| format!("{}:{}", server.host(), server.port())).collect();
-        places.join(", ")
-    }
-
-    fn credentials(&self) -> ConnectOptions {
-        let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        match self.0.first().map(|server| (server.username(), server.password())) {
-            Some((Some(user), Some(password))) => {
-                ConnectOptions::with_user_and_password(decode(user), decode(password))
-            }
-            Some((Some(token), None)) => ConnectOptions::with_token(decode(token)),
-            _ => ConnectOptions::new(),
-        }
-    }
+    stream_replicas: u8,
 }
 
 impl Broker {
-    pub async fn connect(address: &BrokerAddress, prefix: &str) -> anyhow::Result<Self> {
-        let client = address
-            .credentials()
+    pub async fn connect(access: &BrokerAccess, prefix: &str) -> anyhow::Result<Self> {
+        let servers = access.servers()?;
+        let places: Vec<String> =
+            servers.iter().map(|server| format!("{}:{}", server.host(), server.port())).collect();
+        let client = access
+            .options(&servers[0])?
             .name("draftgate")
             // With the default, a silent peer takes about three minutes to notice.
             .ping_interval(Duration::from_secs(3))
@@ -81,13 +57,18 @@ impl Broker {
                     _ => {}
                 }
             })
-            .connect(address.0.clone())
+            .connect(servers)
             .await
             .map_err(|error| {
-                anyhow::anyhow!("cannot reach NATS at {} (NATS_URL): {error}", address.place())
+                anyhow::anyhow!("cannot reach NATS at {} (NATS_URL): {error}", places.join(", "))
             })?;
         let jetstream = jetstream::ContextBuilder::new().timeout(REQUEST_TIMEOUT).build(client.clone());
-        Ok(Self { client, jetstream, names: Arc::new(Names::new(prefix)) })
+        Ok(Self {
+            client,
+            jetstream,
+            names: Arc::new(Names::new(prefix)),
+            stream_replicas: access.stream_replicas.unwrap_or(1),
+        })
     }
 
     pub fn is_connected(&self) -> bool {

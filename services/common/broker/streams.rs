@@ -45,6 +45,7 @@ impl Broker {
                     ensure!(create, "the stream {name} does not exist; run `draftgate migrate`");
                     let mut config = safe_stream(stream);
                     config["name"] = json!(name);
+                    config["num_replicas"] = json!(self.stream_replicas);
                     config["subjects"] = json!(self.names.subjects(stream));
                     info!("creating the stream {name}");
                     self.call(format!("STREAM.CREATE.{name}"), config)
