@@ -1,0 +1,61 @@
+"""Shows each pending draft of a kind, and approves or rejects the revision that it showed."""
+
+import asyncio
+import json
+import sys
+import uuid
+from typing import Any
+
+import nats
+from connection import connect
+from nats.js.api import AckPolicy, ConsumerConfig
+
+Json = dict[str, Any]
+
+
+async def pending_drafts(connection: nats.NATS, kind: str) -> list[Json]:
+    """Reads the kind's whole history. A tool that stays up would go on reading instead."""
+    events = await connection.jetstream().pull_subscribe(
+        f"draftgate.events.*.{kind}.*",
+        stream="DRAFTGATE_EVENTS",
+        config=ConsumerConfig(ack_policy=AckPolicy.NONE),
+    )
+    latest: dict[str, Json] = {}
+    left = (await events.consumer_info()).num_pending
+    while left:
+        for message in await events.fetch(min(left, 100)):
+            left = message.metadata.num_pending
+            event = json.loads(message.data)
+            # Events may repeat or come out of order. Each holds the whole draft, so the highest wins.
+            if event["sequence"] > latest.get(event["subject"], {}).get("sequence", 0):
+                latest[event["subject"]] = event
+    drafts = (event["data"]["draft"] for event in latest.values())
+    return [draft for draft in drafts if draft and draft["status"] == "pending" and draft["body"]]
+
+
+async def decide(connection: nats.NATS, verb: str, draft: Json, by: str) -> Json:
+    command = {"id": str(uuid.uuid4()), "draft": draft["id"], "revision": draft["revision"], "by": by}
+    # A result is not stored on the broker, so subscribe first. After a timeout the command still
+    # stands, and publishing it again under the same id repeats its result.
+    results = await connection.subscribe(f"draftgate.results.{command['id']}", max_msgs=1)
+    await connection.jetstream().publish(f"draftgate.commands.{verb}.{draft['kind']}", json.dumps(command).encode())
+    return json.loads((await results.next_msg(timeout=10)).data)
+
+
+async def review(kind: str, by: str) -> None:
+    async with await connect() as connection:
+        for draft in await pending_drafts(connection, kind):
+            # As JSON, so that an escape sequence in a draft cannot redraw the terminal.
+            shown = {field: draft[field] for field in ("entity", "revision", "to", "subject", "body", "context")}
+            print(json.dumps(shown, indent=2, ensure_ascii=False))
+            print("approve, reject or skip? ", end="", flush=True)
+            verb = (await asyncio.to_thread(sys.stdin.readline)).strip()
+            if verb in ("approve", "reject"):
+                result = await decide(connection, verb, draft, by)
+                print(result["draft"]["status"] if result["applied"] else f"refused: {result['code']}")
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        sys.exit("usage: reviewer.py KIND YOUR_NAME")
+    asyncio.run(review(*sys.argv[1:]))

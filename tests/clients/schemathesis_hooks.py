@@ -1,0 +1,84 @@
+"""Points generated requests at things that exist, and says which refusals of valid data are right."""
+
+import json
+import os
+import re
+from collections import Counter
+from pathlib import Path
+
+import requests
+import schemathesis
+from schemathesis import Case, HookContext, Response
+from schemathesis.core.failures import Failure
+from schemathesis.core.parameters import ParameterLocation
+from schemathesis.openapi.checks import RejectedPositiveData
+
+SEEDS = json.loads(Path(os.environ["SEEDS"]).read_text())
+calls: Counter[str] = Counter()
+successes: Counter[str] = Counter()
+
+BEYOND_A_SCHEMA = [
+    # These depend on the source's `versions` and the kind's `writer`, and the document is one for all configs.
+    r"version: is required; if the source has none",
+    r"version: .* is neither a number nor a time",
+    r"body: is required, because the kind \S+ has no writer",
+    # This depends on the clock.
+    r"version: .* is more than a day in the future",
+    # A cursor is opaque.
+    r"cursor: is not one that we gave",
+    # A schema sees characters, not their bytes.
+    r"is \d+ bytes long, and the limit is",
+    r"Idempotency-Key: is not UTF-8",
+    # A schema sees a number's value, and this goes by how it is written.
+    r"is a long number that a spreadsheet has rounded",
+]
+
+
+@schemathesis.hook
+def filter_failure(context: HookContext, failure: Failure, case: Case, response: Response) -> bool:
+    """Goes by the reason, since expecting 422 from an operation would excuse every refusal."""
+    if not isinstance(failure, RejectedPositiveData) or response.status_code != 422:
+        return True
+    return not any(re.search(reason, response.json()["detail"]) for reason in BEYOND_A_SCHEMA)
+
+
+@schemathesis.hook
+def before_call(context: HookContext, case: Case, kwargs: dict[str, object]) -> None:
+    operation = case.operation.definition.raw["operationId"]
+    calls[operation] += 1
+    # Some requests keep their generated ids, so that the 404s are checked too.
+    if operation not in SEEDS or calls[operation] % 5 == 0:
+        return
+    if case.meta is not None and case.meta.is_negative_at(ParameterLocation.PATH):
+        return
+    # A command uses up its draft. Once all are used, the refusals are checked.
+    seed = SEEDS[operation][successes[operation] % len(SEEDS[operation])]
+    case.path_parameters = dict(seed["path"])
+    if "revision" in seed and isinstance(case.body, dict) and is_revision(case.body.get("revision")):
+        case.body = case.body | {"revision": seed["revision"]}
+    # Few generated proposals have a version that reads as one, and the rest would go unchecked.
+    if operation == "intake" and calls[operation] % 2 and case.meta and case.meta.generation.mode.is_positive:
+        case.body = [completed(item) for item in case.body] if isinstance(case.body, list) else completed(case.body)
+
+
+def completed(proposal: object) -> object:
+    return proposal | {"version": 1, "kind": "external"} if isinstance(proposal, dict) else proposal
+
+
+def is_revision(value: object) -> bool:
+    """Any other value must reach the server as it was generated."""
+    return type(value) is int and 0 <= value < 2**31
+
+
+@schemathesis.hook
+def after_call(context: HookContext, case: Case, response: Response) -> None:
+    operation = case.operation.definition.raw["operationId"]
+    if response.status_code != 200 or case.method.upper() != case.operation.method.upper():
+        return
+    successes[operation] += 1
+    Path(os.environ["SUCCESSES"]).write_text(json.dumps(successes))
+    if operation == "pause":
+        # Otherwise every later approval is refused.
+        url = f"{case.operation.base_url.rstrip('/')}/v1/resume"
+        headers = {"Authorization": f"Bearer {os.environ['ADMIN_TOKEN']}"}
+        requests.post(url, json={}, headers=headers, timeout=30).raise_for_status()

@@ -1,0 +1,66 @@
+"""Schemathesis compares the API with its own OpenAPI document."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import requests
+from harness import Draftgate, Json
+
+HERE = Path(__file__).parent
+
+
+def ready_for(gate: Draftgate, verb: str) -> str:
+    """A draft in the state that the verb needs."""
+    match verb:
+        case "write":
+            return gate.propose(kind="external", body=None)["draft"]
+        case "redraft":
+            return gate.propose(kind="modelled")["draft"]
+        case "reopen":
+            return gate.propose(kind="brief")["draft"]
+    draft = gate.propose(kind={"retry": "refused", "cancel": "delayed"}.get(verb, "reply"))["draft"]
+    if verb in ("retry", "cancel", "sent", "failed"):
+        gate.command("approve", draft, revision=1)
+    return draft
+
+
+def seed(gate: Draftgate) -> dict[str, list[Json]]:
+    """For each operation, the ids to use in turn."""
+    verbs = ["reopen", "retry", "cancel", "approve", "reject", "edit", "write", "redraft", "sent", "failed"]
+    drafts = {verb: [ready_for(gate, verb) for _ in range(8)] for verb in verbs}
+    for verb, event in [("reopen", "expired"), ("retry", "failed"), ("cancel", "attempted")]:
+        for draft in drafts[verb]:
+            gate.wait_for(draft, event)
+    seeds = {verb: [{"path": {"id": draft}, "revision": 1} for draft in drafts[verb]] for verb in verbs}
+    seeds["getDraft"] = seeds["getDraftEvents"] = [{"path": {"id": drafts[verb][0]}} for verb in verbs]
+    seeds["intake"] = seeds["intakeRows"] = [{"path": {"source": "demo"}}]
+    item = gate.propose()
+    seeds["getReceipt"] = [{"path": {"receipt": item["receipt"]}}]
+    seeds["reset"] = [{"path": {"key": gate.draft(item["draft"])["key"]}}]
+    seeds["getCommand"] = [{"path": {"command": gate.call("POST", "/v1/resume", {})["id"]}}]
+    return seeds
+
+
+def test_the_api_agrees_with_its_document(gate: Draftgate, folder: Path) -> None:
+    seeds, successes = folder / "seeds.json", folder / "successes.json"
+    seeds.write_text(json.dumps(seed(gate)))
+    env = os.environ | {
+        "SCHEMATHESIS_HOOKS": str(HERE / "schemathesis_hooks.py"),
+        "ADMIN_TOKEN": gate.admin_token,
+        "SOURCE_TOKEN": gate.source_tokens["demo"],
+        "SEEDS": str(seeds),
+        "SUCCESSES": str(successes),
+    }
+    document = f"{gate.url}/openapi.json"
+    schemathesis = [Path(sys.executable).with_name("schemathesis"), "--config-file", HERE / "schemathesis.toml"]
+    run = subprocess.run([*schemathesis, "run", document, "--checks", "all"], env=env, cwd=folder, check=False)
+
+    paths = requests.get(document, timeout=10).json()["paths"]
+    operations = {operation["operationId"] for path in paths.values() for operation in path.values()}
+    # Schemathesis leaves out the route that it read the document from.
+    never_succeeded = operations - set(json.loads(successes.read_text())) - {"openapi"}
+    assert not never_succeeded, "these were only ever refused, so their answers went unchecked"
+    assert run.returncode == 0, "schemathesis found a disagreement; see its report"
