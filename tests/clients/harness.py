@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import time
 import uuid
@@ -9,10 +10,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
+import psycopg
 import requests
 
 ROOT = Path(__file__).parents[2]
+BINARY = ROOT / os.environ.get("DRAFTGATE_BIN", "target/debug/draftgate")
 Json = dict[str, Any]
 T = TypeVar("T")
 
@@ -23,6 +27,22 @@ def eventually(what: str, look: Callable[[], T | None], seconds: float = 30) -> 
         assert time.monotonic() < deadline, f"timed out waiting for {what}"
         time.sleep(0.1)
     return found
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_until_ready(process: subprocess.Popen[bytes], url: str, log: Path, seconds: float = 60) -> None:
+    def is_ready() -> bool:
+        assert process.poll() is None, log.read_text()
+        try:
+            return requests.get(url, timeout=10).ok
+        except requests.RequestException:
+            return False
+
+    eventually(url, is_ready, seconds)
 
 
 @contextmanager
@@ -41,13 +61,20 @@ def running(command: list[str | Path], env: dict[str, str], log: Path) -> Iterat
 
 
 class Draftgate:
-    """One `draftgate dev`, as its admin and as its sources."""
+    """A running Draftgate, as its admin and as its sources."""
 
     def __init__(self, profile: Json) -> None:
         self.url: str = profile["url"]
         self.nats_url: str = profile["nats_url"]
+        self.database_url: str = profile["database_url"]
         self.admin_token: str = profile["admin_token"]
         self.source_tokens: dict[str, str] = profile["source_tokens"]
+
+    def new_database(self, name: str) -> str:
+        """Gives the URL of another database on the same Postgres."""
+        with psycopg.connect(self.database_url, autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return urlsplit(self.database_url)._replace(path=f"/{name}").geturl()
 
     def call(self, method: str, path: str, body: Any = None, token: str | None = None) -> Json:
         headers = {"Authorization": f"Bearer {token or self.admin_token}"}
@@ -83,8 +110,7 @@ class Draftgate:
 def draftgate_dev(folder: Path, config: str, **variables: str) -> Iterator[Draftgate]:
     config_file, data, log = folder / "draftgate.toml", folder / "data", folder / "draftgate.log"
     config_file.write_text(config)
-    binary = ROOT / os.environ.get("DRAFTGATE_BIN", "target/debug/draftgate")
-    command = [binary, "dev", "--data-dir", data, "--config", config_file, "--listen", "127.0.0.1:0"]
+    command = [BINARY, "dev", "--data-dir", data, "--config", config_file, "--listen", "127.0.0.1:0"]
     # `dev` records itself under the home folder, where it would displace the developer's own.
     env = os.environ | {"HOME": str(folder), "XDG_DATA_HOME": str(folder)} | variables
     with running(command, env, log) as process:

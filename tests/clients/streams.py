@@ -11,7 +11,8 @@ def read_stream(gate: Draftgate, subject: str, count: int) -> list[bytes]:
 
     async def read() -> list[bytes]:
         async with await nats.connect(gate.nats_url) as connection:
-            messages = await connection.jetstream().subscribe(subject, ordered_consumer=True)
+            stream = "_".join(subject.split(".")[:2]).upper()
+            messages = await connection.jetstream().subscribe(subject, stream=stream, ordered_consumer=True)
             return [(await messages.next_msg(timeout=30)).data for _ in range(count)]
 
     return asyncio.run(read())
