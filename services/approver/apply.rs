@@ -13,6 +13,7 @@ use super::{
 use crate::common::{
     batch::BatchWork,
     domain::{Digest, Refusal, RefusalCode, json},
+    fail_point,
     ledger::Ledger,
     store::{
         self,
@@ -63,8 +64,10 @@ impl BatchWork for Approver {
                     "a command has no valid `id`, so it is dropped unanswered"
                 ),
             }
+            fail_point::pass("before-ack");
             self.broker.ack(&request.delivery).await;
         }
+        fail_point::pass("after-ack");
         Ok(())
     }
 
@@ -81,6 +84,7 @@ impl Approver {
             match &order.instruction {
                 Instruction::Draft { command, .. } => ids.push(command.draft),
                 Instruction::Admin { action: AdminAction::Reset(key), .. } => keys.push(*key),
+                Instruction::Admin { action: AdminAction::Release(draft), .. } => ids.push(*draft),
                 Instruction::Admin { .. } => {}
             }
         }
@@ -108,6 +112,12 @@ async fn decide(
         Instruction::Admin { action: AdminAction::SetPaused { kind, is_paused }, by } => {
             (gate.set_paused(ledger, kind.as_deref(), by, *is_paused).await?, None)
         }
+        Instruction::Admin { action: AdminAction::Release(draft), by } => match targets.get(draft) {
+            Some(&(key, _)) => {
+                (gate.release(ledger, key, *draft, by).await?, ledger.record(key).draft(*draft).cloned())
+            }
+            None => (Err(RefusalCode::NotFound.because("no such draft")), None),
+        },
         // A tool that the broker limits to one kind must not learn of, or change, another.
         Instruction::Draft { command, kind } => {
             match targets.get(&command.draft).filter(|(_, actual)| actual == kind) {

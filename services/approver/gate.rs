@@ -4,7 +4,7 @@
 use super::packing;
 use crate::common::{
     config::{AutoApprove, Config},
-    domain::{Action, Command, Digest, Draft, KeyState, Refusal, RefusalCode, Step, json},
+    domain::{Action, Command, Digest, Draft, KeyState, Refusal, RefusalCode, json},
     ledger::Ledger,
     store::{
         self, pauses, spending,
@@ -17,7 +17,7 @@ use crate::common::{
 pub(super) type Decision = store::Result<Result<(), Refusal>>;
 
 pub(super) struct Gate<'a> {
-    config: &'a Config,
+    pub config: &'a Config,
     pauses: Vec<Pause>,
 }
 
@@ -51,12 +51,10 @@ impl<'a> Gate<'a> {
     ) -> Decision {
         let (kind, now) = (self.config.kind(kind_name), ledger.now);
         let Action::Approve(changes) = &command.action else {
-            if matches!(command.action, Action::Step(Step::Cancel))
-                && tasks::is_in_flight(ledger.db(), command.draft).await?
+            if let Action::Step(step) = command.action
+                && let Err(refusal) = self.prepare_step(ledger, key, command.draft, step).await?
             {
-                return Ok(Err(
-                    RefusalCode::InFlight.because("the send is on its way, and can no longer be cancelled")
-                ));
+                return Ok(Err(refusal));
             }
             return Ok(ledger.record(key).decide(command, &kind.policy, now));
         };
@@ -104,7 +102,7 @@ impl<'a> Gate<'a> {
         spending::spend(ledger.db(), &budgets, now).await.map(Ok)
     }
 
-    fn require_unpaused(&self, kind: &str) -> Result<(), Refusal> {
+    pub fn require_unpaused(&self, kind: &str) -> Result<(), Refusal> {
         match self.pauses.iter().find(|pause| pause.covers(kind)) {
             Some(pause) => Err(RefusalCode::Paused.because(format!("{} has paused approvals", pause.by))),
             None => Ok(()),

@@ -1,56 +1,55 @@
-//! The routes that every process serves, and the watch that recreates a lost stream.
+//! The routes that every process serves, and the watch over its streams and its database.
 
 use std::{collections::BTreeMap, time::Duration};
 
 use axum::{Json, Router, extract::State, http::StatusCode, routing::get};
-use tokio::{sync::watch, time::timeout};
+use tokio::time::timeout;
 
 use crate::common::{
     backoff::Backoff,
+    broker::Stream,
     schemas,
     service::{Environment, Service},
-    store::{self, Store},
+    store::StoreError,
     wire::Health,
 };
 
-const STREAM_CHECK_INTERVAL: Duration = Duration::from_secs(3);
-const DATABASE_TIMEOUT: Duration = Duration::from_secs(2);
+const WATCH_INTERVAL: Duration = Duration::from_secs(3);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// What is wrong with the streams, if anything.
-type StreamFault = Option<String>;
+/// What the watch last found wrong with the streams, if anything.
+type StreamFault = tokio::sync::watch::Receiver<Option<String>>;
 
 pub fn start(environment: &Environment, create_streams: bool) -> Service {
-    let (report, streams) = watch::channel(StreamFault::None);
+    let (report, stream_fault) = tokio::sync::watch::channel(None);
     let routes = Router::new()
         .route("/healthz", get(async || Json(Health { ok: true, checks: BTreeMap::new() })))
         .route("/readyz", get(readiness))
         .route("/openapi.json", get(async || Json(schemas::openapi())))
-        .with_state((environment.clone(), streams));
-    let Environment { broker, shutdown, .. } = environment.clone();
+        .with_state((environment.clone(), stream_fault));
+    let environment = environment.clone();
     Service::with_routes(routes).with_loop(async move {
+        let Environment { broker, shutdown, .. } = &environment;
         let mut backoff = Backoff::new("use the streams");
-        while shutdown.sleep(STREAM_CHECK_INTERVAL).await {
+        while shutdown.sleep(WATCH_INTERVAL).await {
             if broker.is_connected()
                 && let Some(result) = shutdown.unless_begun(broker.ensure_streams(create_streams)).await
             {
                 report.send_replace(result.as_ref().err().map(|error| format!("{error:#}")));
                 backoff.note(result);
+                // A restore into the same database breaks no connection, so only this can notice it.
+                database_fault(&environment).await;
             }
         }
     })
 }
 
 async fn readiness(
-    State((environment, streams)): State<(Environment, watch::Receiver<StreamFault>)>,
+    State((environment, stream_fault)): State<(Environment, StreamFault)>,
 ) -> (StatusCode, Json<Health>) {
-    let nats = match environment.broker.is_connected() {
-        true => streams.borrow().clone(),
-        false => Some("not connected".to_owned()),
-    };
-    let mut faults = vec![("nats", nats)];
-    if let Some(store) = &environment.store {
-        faults.push(("postgres", (!answers(store).await).then(|| "does not answer".to_owned())));
-    }
+    let (nats, postgres) = tokio::join!(broker_fault(&environment), database_fault(&environment));
+    let mut faults = vec![("nats", nats.or_else(|| stream_fault.borrow().clone()))];
+    faults.extend(environment.store.as_ref().map(|_| ("postgres", postgres)));
     let ok = faults.iter().all(|(_, fault)| fault.is_none());
     let checks = faults
         .into_iter()
@@ -59,6 +58,20 @@ async fn readiness(
     (if ok { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }, Json(Health { ok, checks }))
 }
 
-async fn answers(store: &Store) -> bool {
-    matches!(timeout(DATABASE_TIMEOUT, async { store::now(&mut *store.db().await?).await }).await, Ok(Ok(_)))
+/// It asks, since a stalled broker still looks connected for some seconds.
+async fn broker_fault(environment: &Environment) -> Option<String> {
+    match timeout(PROBE_TIMEOUT, environment.broker.existing_stream(Stream::Intake)).await {
+        Ok(answer) => answer.err().map(|error| error.to_string()),
+        Err(_) => Some("does not answer".to_owned()),
+    }
+}
+
+async fn database_fault(environment: &Environment) -> Option<String> {
+    let store = environment.store.as_ref()?;
+    match timeout(PROBE_TIMEOUT, async { environment.continuity.check(&mut *store.db().await?).await }).await
+    {
+        Ok(Ok(())) => None,
+        Ok(Err(error @ (StoreError::Behind | StoreError::Unchecked(_)))) => Some(error.to_string()),
+        _ => Some("does not answer".to_owned()),
+    }
 }

@@ -5,8 +5,10 @@ mod check;
 mod client;
 mod decide;
 mod dev;
+mod erase;
 mod guards;
 mod health;
+mod held;
 mod list;
 mod map;
 mod migrate;
@@ -88,9 +90,15 @@ enum Command {
     /// Ask the process at DRAFTGATE_LISTEN whether it is ready; exits 0 if so
     Ready(serve::Listen),
     /// Compare the projection with the log; exits 0 when they agree
-    Verify(audit::Arguments),
+    Verify(settings::Deployment),
     /// Fold the log again and repair the projection; sends nothing
-    Rebuild(audit::Arguments),
+    Rebuild(audit::Rebuild),
+    /// List the approved drafts that wait for an admin after a loss of data
+    Held(client::Connection),
+    /// Let held sends go
+    Release(held::Release),
+    /// Remove one entity's text from the database and the streams
+    Erase(erase::Arguments),
     /// Write the JSON Schema, OpenAPI and AsyncAPI documents
     #[command(hide = true)]
     Schemas(schemas::Arguments),
@@ -144,6 +152,9 @@ async fn dispatch(command: Command) -> anyhow::Result<()> {
         Command::Ready(listen) => ready::run(listen).await,
         Command::Verify(arguments) => audit::verify(arguments).await,
         Command::Rebuild(arguments) => audit::rebuild(arguments).await,
+        Command::Held(connection) => held::list(connection).await,
+        Command::Release(arguments) => held::release(arguments).await,
+        Command::Erase(arguments) => erase::run(arguments).await,
         Command::Schemas(arguments) => schemas::run(&arguments),
     }
 }

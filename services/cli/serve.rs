@@ -16,6 +16,7 @@ use super::{
 };
 use crate::common::{
     config::Config,
+    continuity::Continuity,
     http,
     service::{Environment, Service, Shutdown},
 };
@@ -137,8 +138,13 @@ impl Plan {
         }
         broker.ensure_streams(self.migrate).await?;
 
-        let environment =
-            Environment { config: Arc::new(self.config), broker, store, shutdown: shutdown.clone() };
+        let environment = Environment {
+            config: Arc::new(self.config),
+            continuity: Arc::new(Continuity::new(broker.clone())),
+            broker,
+            store,
+            shutdown: shutdown.clone(),
+        };
         let mut services = vec![health::start(&environment, self.migrate)];
         for name in names {
             services.push(name.start(&environment)?);

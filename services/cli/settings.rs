@@ -11,6 +11,7 @@ use clap::Args;
 use tracing::{Level, warn};
 use tracing_subscriber::{filter::Targets, prelude::*};
 
+use super::dev::Profile;
 use crate::common::{
     broker::{Broker, BrokerAccess},
     config::Config,
@@ -74,6 +75,36 @@ impl Servers {
                 result => return result,
             }
         }
+    }
+}
+
+/// For an operator's commands. With no DATABASE_URL they work on `draftgate dev`, if there is one.
+#[derive(Args)]
+pub struct Deployment {
+    #[command(flatten)]
+    config: ConfigFile,
+    #[command(flatten)]
+    servers: Servers,
+}
+
+impl Deployment {
+    fn dev(&self) -> Option<Profile> {
+        self.servers.database_url.is_none().then(Profile::find).flatten()
+    }
+
+    pub fn config(&self) -> anyhow::Result<Config> {
+        Config::load(self.config.config.clone().or_else(|| Some(self.dev()?.config)).as_deref())
+    }
+
+    pub fn servers(&self) -> Servers {
+        self.dev()
+            .map_or_else(|| self.servers.clone(), |profile| profile.servers(self.servers.wait_for_servers))
+    }
+
+    pub async fn migrated_store(&self) -> anyhow::Result<Store> {
+        let store = self.servers().store().await?;
+        store.require_migrated().await?;
+        Ok(store)
     }
 }
 

@@ -12,8 +12,9 @@ use super::{
     domain::{Draft, Event, EventType, Status, Verb, json},
     relay::Unpublished,
     store::{
-        Db, Result,
+        Db, Result, held_sends,
         message_outbox::{self, QueuedMessage},
+        spent_sends,
         tasks::{self, Change, JobName, NewTask},
     },
     wire::CommandMessage,
@@ -38,7 +39,7 @@ pub(super) async fn write(
     let mut effects = Effects::default();
     for event in events {
         if let Some(draft) = &event.data.draft {
-            effects.note_send(event, names);
+            effects.messages.extend(send(event, names));
             effects.note_delivery(event.event_type, draft);
             effects.note_writing(event, draft, config);
             effects.note_card(event.event_type, draft, config);
@@ -46,7 +47,11 @@ pub(super) async fn write(
         }
     }
 
-    let Effects { mut messages, writes, cards, deliveries, approvals } = effects;
+    let Effects { mut messages, writes, cards, deliveries, approvals, settled, spent } = effects;
+    if !settled.is_empty() {
+        held_sends::remove(db, &settled).await?;
+        spent_sends::add(db, &spent).await?;
+    }
     let mut wakes = Vec::new();
     for (job, new) in [(JobName::Write, writes), (JobName::Notify, cards)] {
         wakes.extend((!new.is_empty()).then_some(job));
@@ -73,19 +78,13 @@ struct Effects<'a> {
     cards: BTreeMap<Uuid, NewTask<'a>>,
     deliveries: BTreeMap<Uuid, Change>,
     approvals: BTreeMap<Uuid, QueuedMessage>,
+    /// Drafts that need no admin's release any more.
+    settled: Vec<Uuid>,
+    spent: Vec<&'a Draft>,
 }
 
 impl<'a> Effects<'a> {
-    fn note_send(&mut self, event: &Event, names: &Names) {
-        self.messages.extend(event.send(&names.prefix).map(|send| QueuedMessage {
-            id: send.data.id,
-            is_send: true,
-            subject: names.send(&send.data.kind, send.data.id),
-            payload: json::to_string(&send).into(),
-        }));
-    }
-
-    fn note_delivery(&mut self, event_type: EventType, draft: &Draft) {
+    fn note_delivery(&mut self, event_type: EventType, draft: &'a Draft) {
         let change = match event_type {
             EventType::Sent | EventType::Cancelled => Change::Remove,
             EventType::Failed => Change::Park,
@@ -93,6 +92,8 @@ impl<'a> Effects<'a> {
             _ => return,
         };
         self.deliveries.extend(draft.destination.map(|_| (draft.id, change)));
+        self.settled.push(draft.id);
+        self.spent.extend((change == Change::Remove).then_some(draft));
     }
 
     fn note_writing(&mut self, event: &Event, draft: &Draft, config: &'a Config) {
@@ -158,6 +159,16 @@ impl<'a> Effects<'a> {
             );
         }
     }
+}
+
+/// The send that the event releases, if it is an approval.
+pub fn send(event: &Event, names: &Names) -> Option<QueuedMessage> {
+    event.send(&names.prefix).map(|send| QueuedMessage {
+        id: send.data.id,
+        is_send: true,
+        subject: names.send(&send.data.kind, send.data.id),
+        payload: json::to_string(&send).into(),
+    })
 }
 
 /// A command of our own for the draft's present revision, to be sent through the outbox.

@@ -9,9 +9,12 @@ use super::{
     broker::Names,
     config::Config,
     domain::{Digest, Draft, Event, EventType, KeyRecord, KeyState, Time, json},
-    effects,
+    effects, fail_point,
     relay::{EventBatch, QueuedEvent, Unpublished},
-    store::{self, Db, Result, Transaction, drafts, event_outbox, events, keys},
+    store::{
+        self, Db, Result, Transaction, drafts, event_outbox, events, keys,
+        message_outbox::{self, QueuedMessage},
+    },
 };
 
 pub struct Ledger {
@@ -19,6 +22,8 @@ pub struct Ledger {
     records: BTreeMap<Digest, KeyRecord>,
     /// The database's time once the locks were held.
     pub now: Time,
+    /// For the outbox, besides those that the events cause.
+    pub messages: Vec<QueuedMessage>,
 }
 
 impl Ledger {
@@ -30,7 +35,7 @@ impl Ledger {
         let loaded = keys::load(&mut transaction, &wanted).await?;
         let records = loaded.into_iter().map(|record| (record.state.id, record)).collect();
         let now = store::now(&mut transaction).await?;
-        Ok(Self { transaction, records, now })
+        Ok(Self { transaction, records, now, messages: Vec::new() })
     }
 
     pub fn db(&mut self) -> &mut Db {
@@ -55,21 +60,32 @@ impl Ledger {
         Ok(())
     }
 
+    fn take_events(&mut self) -> Vec<Event> {
+        self.records.values_mut().flat_map(KeyRecord::take_events).collect()
+    }
+
     /// Returns what the caller must hand to its relay.
     pub async fn commit(mut self, config: &Config) -> Result<Unpublished> {
-        let names = &Names::new(&config.prefix);
-        let events: Vec<Event> = self.records.values_mut().flat_map(KeyRecord::take_events).collect();
-        let db = &mut *self.transaction;
-        let mut unpublished = Unpublished::default();
-        if !events.is_empty() {
-            save_fold(db, &events).await?;
-            let batch = log(db, &events, names).await?;
-            unpublished =
-                Unpublished { events: Some(batch), ..effects::write(db, &events, config, names).await? };
-        }
+        let events = self.take_events();
+        let mut unpublished = write(&mut self.transaction, &events, config).await?;
+        message_outbox::add(&mut self.transaction, &self.messages).await?;
+        unpublished.messages.append(&mut self.messages);
+        fail_point::pass("before-commit");
         self.transaction.commit().await?;
+        fail_point::pass("after-commit");
         Ok(unpublished)
     }
+}
+
+/// For a transaction that holds the locks of the events' keys.
+pub async fn write(db: &mut Db, events: &[Event], config: &Config) -> Result<Unpublished> {
+    if events.is_empty() {
+        return Ok(Unpublished::default());
+    }
+    let names = &Names::new(&config.prefix);
+    save_fold(db, events).await?;
+    let batch = log(db, events, names).await?;
+    Ok(Unpublished { events: Some(batch), ..effects::write(db, events, config, names).await? })
 }
 
 /// Writes the last state of each key and draft. An approval is written by its own guarded

@@ -3,16 +3,20 @@
 
 use std::time::Duration;
 
+use anyhow::Context as _;
 use tokio::sync::mpsc;
 use uuid::Uuid;
 
 use super::{
     backoff::Backoff,
-    broker::{Broker, Names, Outgoing},
-    domain::{Digest, Event},
+    broker::{Broker, Names, Outgoing, PublishError, Stored, Stream},
+    continuity,
+    domain::{CloudEvent, Digest, Draft, Event},
+    fail_point,
     store::{
-        self, Store, event_outbox, events,
+        self, Db, Store, event_outbox, events,
         message_outbox::{self, QueuedMessage},
+        stream_positions,
         tasks::JobName,
     },
 };
@@ -158,7 +162,9 @@ impl Lane for EventLane<'_> {
     async fn publish(&self, batches: Vec<EventBatch>) -> store::Result<Option<String>> {
         let messages: Vec<&Outgoing> =
             batches.iter().flat_map(|batch| &batch.events).map(|event| &event.message).collect();
+        fail_point::pass("before-publishing-events");
         let results = self.0.broker.publish_all(&messages).await;
+        fail_point::pass("after-publishing-events");
         let mut db = self.0.store.db().await?;
         let (mut finished, mut remaining) = (Vec::new(), results.iter());
         for batch in &batches {
@@ -172,6 +178,8 @@ impl Lane for EventLane<'_> {
             }
         }
         event_outbox::remove(&mut db, &finished).await?;
+        note_position(&mut db, Stream::Events, results.iter()).await?;
+        fail_point::pass("after-clearing-events");
         Ok(results.into_iter().find_map(Result::err).map(|error| error.to_string()))
     }
 }
@@ -190,17 +198,60 @@ impl Lane for MessageLane<'_> {
     async fn publish(&self, batches: Vec<Vec<QueuedMessage>>) -> store::Result<Option<String>> {
         let queued: Vec<QueuedMessage> = batches.into_iter().flatten().collect();
         let messages: Vec<Outgoing> = queued.iter().map(outgoing).collect();
-        let results = self.0.broker.publish_all(&messages).await;
-        let stored: Vec<Uuid> = queued
-            .iter()
-            .zip(&results)
-            .filter(|(_, result)| result.is_ok())
-            .map(|(message, _)| message.id)
-            .collect();
-        if message_outbox::remove(&mut *self.0.store.db().await?, &stored).await? {
+        fail_point::pass("before-publishing-messages");
+        let mut results = self.0.broker.publish_all(&messages).await;
+        fail_point::pass("after-publishing-messages");
+        for (message, result) in queued.iter().zip(&mut results) {
+            if result.as_ref().is_ok_and(|stored| stored.duplicate) {
+                match self.is_stored(message).await {
+                    Ok(true) => {}
+                    Ok(false) => return Err(continuity::halt(&mut *self.0.store.db().await?).await?),
+                    Err(error) => *result = Err(PublishError::Unavailable(error.to_string())),
+                }
+            }
+        }
+        let sent = || queued.iter().zip(&results);
+        let stored: Vec<Uuid> =
+            sent().filter(|(_, result)| result.is_ok()).map(|(message, _)| message.id).collect();
+        let mut db = self.0.store.db().await?;
+        let has_released = message_outbox::remove(&mut db, &stored).await?;
+
+        fail_point::pass("after-clearing-messages");
+        if has_released {
             self.0.broker.wake(JobName::Deliver).await;
         }
+        note_position(
+            &mut db,
+            Stream::Sends,
+            sent().filter(|(message, _)| message.is_send).map(|(_, result)| result),
+        )
+        .await?;
         Ok(results.into_iter().find_map(Result::err).map(|error| error.to_string()))
+    }
+}
+
+impl MessageLane<'_> {
+    /// Whether the send that the broker already has is this one. If it is from another approval, the
+    /// database has forgotten that one, and this text must not be delivered.
+    async fn is_stored(&self, send: &QueuedMessage) -> anyhow::Result<bool> {
+        let stored = self.0.broker.last_message(Stream::Sends, &send.subject).await?;
+        let stored = stored.context("the broker remembers a send that it no longer has")?;
+        let decision = |payload: &[u8]| {
+            serde_json::from_slice(payload).ok().map(|send: CloudEvent<Draft>| send.data.decided_at)
+        };
+        Ok(decision(&stored.data) == decision(&send.payload))
+    }
+}
+
+async fn note_position(
+    db: &mut Db,
+    stream: Stream,
+    results: impl Iterator<Item = &Result<Stored, PublishError>>,
+) -> store::Result<()> {
+    let last = results.flatten().filter(|stored| !stored.duplicate).map(|stored| stored.sequence).max();
+    match last {
+        Some(sequence) => stream_positions::set(db, stream, sequence).await,
+        None => Ok(()),
     }
 }
 

@@ -5,7 +5,7 @@ use axum::Router;
 use futures_util::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 
-use super::{broker::Broker, config::Config, store::Store};
+use super::{broker::Broker, config::Config, continuity::Continuity, store::Store};
 
 /// What every service starts from.
 #[derive(Clone)]
@@ -14,11 +14,17 @@ pub struct Environment {
     pub broker: Broker,
     /// Absent in a process that runs only intake.
     pub store: Option<Store>,
+    pub continuity: Arc<Continuity>,
     pub shutdown: Shutdown,
 }
 
 impl Environment {
+    /// It fails while the database is behind the broker, or cannot be compared with it.
     pub fn store(&self) -> anyhow::Result<Store> {
+        Ok(self.store_to_read()?.admitting(self.continuity.clone()))
+    }
+
+    pub fn store_to_read(&self) -> anyhow::Result<Store> {
         self.store.clone().context("this service needs DATABASE_URL")
     }
 }

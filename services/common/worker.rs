@@ -9,6 +9,7 @@ use tracing::warn;
 
 use super::{
     backoff::Backoff,
+    fail_point,
     relay::{Relay, Unpublished},
     service::{Environment, Service},
     store::{
@@ -30,7 +31,8 @@ pub trait Job: Send + Sync + 'static {
     /// How many tasks of a lane this process may work at once.
     fn capacity(&self, lane: &str) -> usize;
 
-    /// After an error the lease runs out, and the task comes again.
+    /// After an error the lease runs out, and the task comes again. The lease is kept for as long as
+    /// this runs, so each use of the database needs `in_time`.
     fn work(&self, task: &Task) -> impl Future<Output = store::Result<Verdict>> + Send;
 }
 
@@ -171,7 +173,9 @@ impl<J: Job> Worker<J> {
         };
         let messages: Vec<QueuedMessage> = verdict.report.iter().filter(|_| may_report).cloned().collect();
         message_outbox::add(db, &messages).await?;
+        fail_point::pass("before-storing-result");
         transaction.commit().await?;
+        fail_point::pass("after-storing-result");
         self.relay.hand_over(Unpublished { messages, ..Unpublished::default() }).await;
         Ok(())
     }

@@ -17,6 +17,7 @@ use crate::common::{
     config::{Budget, Config, ModelWriter},
     domain::{Content, Time, Usage, Verb, limits},
     effects::{self, Redraft},
+    fail_point,
     service::{Environment, Service},
     store::{
         self, Store, model_usage, spending,
@@ -134,7 +135,10 @@ impl Drafter {
             return Ok(Err(Next::Parked.quietly()));
         }
         spending::spend(&mut transaction, budgets, now).await?;
-        Ok(Ok(transaction.commit().await?))
+        fail_point::pass("before-commit");
+        transaction.commit().await?;
+        fail_point::pass("after-commit");
+        Ok(Ok(()))
     }
 
     fn wait_for_budget(&self, task: &Task, budget: &Budget, room_at: Time, now: Time) -> Verdict {

@@ -76,7 +76,7 @@ impl Job for Arc<Notifier> {
     async fn work(&self, task: &Task) -> store::Result<Verdict> {
         let draft = &self.config.as_shown(task.draft.clone());
         let kind = self.config.kind(&draft.kind);
-        let earlier = cards::get(&mut *self.store.db().await?, draft.id).await?;
+        let earlier = self.card_of(draft).await?;
         let is_worth_posting = draft.is_pending() && draft.body.is_some();
         let Some(notify) = kind.notify.as_ref().filter(|_| earlier.is_some() || is_worth_posting) else {
             return Ok(Next::Done.quietly());
@@ -96,7 +96,7 @@ impl Job for Arc<Notifier> {
         };
         let card = match shown {
             Ok(card) => card,
-            Err(failure) => return self.after_failure(task, failure).await,
+            Err(failure) => return store::in_time(self.after_failure(task, failure)).await,
         };
         // Worth waiting out an outage for, since a card that is not recorded is posted again.
         worker::until_stored(|| async { cards::save(&mut *self.store.db().await?, draft.id, &card).await })
@@ -104,13 +104,20 @@ impl Job for Arc<Notifier> {
         if let Some(delay) = reminder::time_until(notify, draft, &card) {
             let reminder =
                 NewTask { draft: draft.id, lane: &task.claim.lane, delay: Some(delay), input: None };
-            tasks::add(&mut *self.store.db().await?, JobName::Remind, &[reminder]).await?;
+            store::in_time(async {
+                tasks::add(&mut *self.store.db().await?, JobName::Remind, &[reminder]).await
+            })
+            .await?;
         }
         Ok(Next::Done.quietly())
     }
 }
 
 impl Notifier {
+    async fn card_of(&self, draft: &Draft) -> store::Result<Option<Card>> {
+        store::in_time(async { cards::get(&mut *self.store.db().await?, draft.id).await }).await
+    }
+
     fn link_to(&self, draft: &Draft) -> Option<String> {
         self.config.public_url.as_ref().map(|url| url.joined(&format!("/?draft={}", draft.id)))
     }

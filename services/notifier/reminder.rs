@@ -35,7 +35,7 @@ impl Job for Reminder {
 
     async fn work(&self, task: &Task) -> store::Result<Verdict> {
         let (Notifier { config, store, slack, .. }, draft) = (&*self.0, &task.draft);
-        let card = cards::get(&mut *store.db().await?, draft.id).await?;
+        let card = self.0.card_of(draft).await?;
         let (Some(notify), Some(slack), Some(card)) = (&config.kind(&draft.kind).notify, slack, card) else {
             return Ok(Next::Done.quietly());
         };
@@ -47,9 +47,12 @@ impl Job for Reminder {
         }
         if let Err(failure) = slack.show((&card.channel, None), card::reminder(draft, &card.posted_as)).await
         {
-            return self.0.after_failure(task, failure).await;
+            return store::in_time(self.0.after_failure(task, failure)).await;
         }
-        cards::note_reminder(&mut *store.db().await?, draft.id, draft.expires_at).await?;
+        store::in_time(async {
+            cards::note_reminder(&mut *store.db().await?, draft.id, draft.expires_at).await
+        })
+        .await?;
         Ok(Next::Done.quietly())
     }
 }

@@ -18,6 +18,7 @@ use crate::common::{
     batch::{self, BatchWork},
     broker::Broker,
     config::Config,
+    fail_point,
     relay::Relay,
     service::{Environment, Service, Shutdown},
     store::{self, Store},
@@ -62,6 +63,7 @@ impl BatchWork for Projector {
         for (delivery, _) in batch {
             self.broker.ack(delivery).await;
         }
+        fail_point::pass("after-ack");
         self.relay.hand_over(unpublished).await;
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! What only an admin may do or see.
 
 use axum::{Json, body::Body, http::HeaderMap, response::Response};
+use uuid::Uuid;
 
 use super::{
     Review, State,
@@ -9,9 +10,9 @@ use super::{
 use crate::common::{
     config::Role,
     domain::{Digest, json},
-    http::{Actor, Problem, Segment, idempotency_key, read_json},
-    store::{self, model_usage, pauses, spending},
-    wire::{AdminMessage, AdminVerb, BudgetUse, Guards, PauseRequest},
+    http::{Actor, Params, Problem, Segment, idempotency_key, read_json},
+    store::{self, held_sends, model_usage, pauses, spending},
+    wire::{AdminMessage, AdminVerb, BudgetUse, Guards, HeldQuery, HeldSend, PAGE_ITEMS, Page, PauseRequest},
 };
 
 pub(super) async fn reset(
@@ -25,6 +26,32 @@ pub(super) async fn reset(
         .administer(&actor, AdminVerb::Reset, message, idempotency_key(&headers)?)
         .await?
         .answer(|result| result)
+}
+
+pub(super) async fn release(
+    review: State,
+    actor: Actor,
+    Segment(id): Segment<Uuid>,
+    headers: HeaderMap,
+) -> Result<Response, Problem> {
+    review.draft_for(actor.require(Role::Admin)?.1, id).await?;
+    let message = AdminMessage { draft: Some(id), ..AdminMessage::default() };
+    review
+        .administer(&actor, AdminVerb::Release, message, idempotency_key(&headers)?)
+        .await?
+        .answer(|result| result.draft)
+}
+
+pub(super) async fn held(
+    review: State,
+    actor: Actor,
+    Params(query): Params<HeldQuery>,
+) -> Result<Json<Page<HeldSend>>, Problem> {
+    let (_, user) = actor.require(Role::Admin)?;
+    let held =
+        held_sends::list(&mut *review.store.db().await?, user.kinds.names(), query.cursor, PAGE_ITEMS + 1)
+            .await?;
+    Ok(Json(Page::cut(held, PAGE_ITEMS, |held| held.draft.id.to_string())))
 }
 
 pub(super) async fn pause(

@@ -46,7 +46,7 @@ pub fn start(environment: &Environment) -> anyhow::Result<Service> {
         slack: environment.config.slack.as_ref().map(slack::Interactions::new).transpose()?.map(Arc::new),
         config: environment.config.clone(),
         broker: environment.broker.clone(),
-        store: environment.store()?,
+        store: environment.store_to_read()?,
         tokens: Tokens::of_everyone(&environment.config)?,
         shutdown: environment.shutdown.clone(),
     };
@@ -62,6 +62,8 @@ pub fn start(environment: &Environment) -> anyhow::Result<Service> {
         .route("/v1/pause", post(admin::pause))
         .route("/v1/resume", post(admin::resume))
         .route("/v1/guards", get(admin::guards))
+        .route("/v1/held", get(admin::held))
+        .route("/v1/drafts/{id}/release", post(admin::release))
         .route("/v1/drafts", get(drafts::list))
         .route("/v1/drafts/{id}", get(drafts::get))
         .route("/v1/drafts/{id}/events", get(drafts::history))

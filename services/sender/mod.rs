@@ -15,11 +15,11 @@ use crate::common::{
     broker::Names,
     config::{Config, Destination},
     domain::{Carrier, Status, Verb, limits},
-    effects,
+    effects, fail_point,
     parcel::{Parcel, Request},
     service::{Environment, Service},
     store::{
-        self, Store, drafts, keys, pauses,
+        self, Store, drafts, held_sends, keys, pauses,
         tasks::{self, JobName, Task},
     },
     wire::CommandMessage,
@@ -29,6 +29,8 @@ use crate::common::{
 const DEFAULT_CONCURRENCY: usize = 8;
 /// How long to wait for a config that can deliver the task, as during a rolling deploy.
 const CONFIG_PAUSE: Duration = Duration::from_secs(30);
+/// A release makes the task due at once, so this only covers one that came while it was claimed.
+const HELD_PAUSE: Duration = Duration::from_secs(30);
 
 enum Courier {
     Webhook(webhook::Courier),
@@ -137,13 +139,19 @@ impl Sender {
             {
                 return Ok(Err(Next::After(Duration::ZERO)));
             }
+            if held_sends::contains(&mut transaction, task.draft.id).await? {
+                return Ok(Err(Next::After(HELD_PAUSE)));
+            }
             let is_approved = drafts::get(&mut transaction, task.draft.id)
                 .await?
                 .is_some_and(|draft| draft.status == Status::Approved);
             if !is_approved || !tasks::begin_attempt(&mut transaction, &task.claim).await? {
                 return Ok(Err(Next::Parked));
             }
-            Ok(Ok(transaction.commit().await?))
+            fail_point::pass("before-commit");
+            transaction.commit().await?;
+            fail_point::pass("after-commit");
+            Ok(Ok(()))
         })
         .await
     }

@@ -21,10 +21,9 @@ pub use servers::Server;
 use super::{
     output::print,
     serve::{Listen, Plan, shutdown_on_signal},
-    settings::{ConfigFile, Logging, Servers},
+    settings::{ConfigFile, Logging},
 };
 use crate::common::{
-    broker::BrokerAccess,
     config::{Config, Role, User},
     http::Tokens,
     service::Shutdown,
@@ -74,11 +73,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let plan = Plan {
         services: Vec::new(),
         migrate: true,
-        servers: Servers {
-            database_url: Some(profile.database_url.clone()),
-            nats: BrokerAccess::at(profile.nats_url.clone()),
-            wait_for_servers: Duration::from_secs(30),
-        },
+        servers: profile.servers(Duration::from_secs(30)),
         config,
     };
     let running = plan.start(listener, &shutdown).await?;

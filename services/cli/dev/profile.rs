@@ -5,12 +5,16 @@ use std::{
     env, fs,
     io::Write,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use anyhow::Context as _;
 use serde::{Deserialize, Serialize};
 
-use crate::common::signing::new_secret;
+use crate::{
+    cli::settings::Servers,
+    common::{broker::BrokerAccess, signing::new_secret},
+};
 
 /// In the default directory, naming the data directory of the `dev` that started last.
 const POINTER: &str = "last-started";
@@ -37,6 +41,14 @@ pub(super) fn default_directory() -> Option<PathBuf> {
 impl Profile {
     pub(super) fn path(directory: &Path) -> PathBuf {
         directory.join("dev.json")
+    }
+
+    pub fn servers(&self, wait_for_servers: Duration) -> Servers {
+        Servers {
+            database_url: Some(self.database_url.clone()),
+            nats: BrokerAccess::at(self.nats_url.clone()),
+            wait_for_servers,
+        }
     }
 
     pub fn find() -> Option<Self> {

@@ -4,8 +4,8 @@ mod access;
 mod api;
 mod consumer;
 mod names;
-mod polls;
 mod publish;
+mod state;
 mod stored;
 mod streams;
 
@@ -18,9 +18,10 @@ use async_nats::{Client, Event, Subscriber, connection::State, jetstream};
 use tracing::{info, warn};
 
 pub use access::BrokerAccess;
+pub use api::{StoredMessage, StreamInfo};
 pub use consumer::{Consumer, Delivery};
 pub use names::{Names, Stream};
-pub use publish::{Outgoing, PublishError};
+pub use publish::{Outgoing, PublishError, Stored};
 pub use streams::ACK_WAIT;
 
 const META_HEADER: &str = "Draftgate-Meta";

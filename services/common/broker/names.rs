@@ -10,20 +10,20 @@ pub enum Stream {
     Commands,
     Events,
     Sends,
-    /// The state of each poll.
-    Polls,
+    /// The little that must be known without the database, one message for each subject.
+    State,
 }
 
 impl Stream {
-    pub const ALL: [Self; 5] = [Self::Intake, Self::Commands, Self::Events, Self::Sends, Self::Polls];
+    pub const ALL: [Self; 5] = [Self::Intake, Self::Commands, Self::Events, Self::Sends, Self::State];
 
-    fn token(self) -> &'static str {
+    pub fn token(self) -> &'static str {
         match self {
             Self::Intake => "intake",
             Self::Commands => "commands",
             Self::Events => "events",
             Self::Sends => "sends",
-            Self::Polls => "polls",
+            Self::State => "state",
         }
     }
 
@@ -32,7 +32,7 @@ impl Stream {
         match self {
             Self::Intake => Some("projector"),
             Self::Commands => Some("approver"),
-            Self::Events | Self::Sends | Self::Polls => None,
+            Self::Events | Self::Sends | Self::State => None,
         }
     }
 }
@@ -73,7 +73,12 @@ impl Names {
     }
 
     pub fn poll(&self, source: &str) -> String {
-        format!("{}.polls.{source}", self.prefix)
+        format!("{}.state.polls.{source}", self.prefix)
+    }
+
+    /// Says that EVENTS once lost its messages.
+    pub(super) fn events_lost(&self) -> String {
+        format!("{}.state.events-lost", self.prefix)
     }
 
     /// Tells a job's workers that it has new tasks. No stream holds it.

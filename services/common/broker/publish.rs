@@ -12,7 +12,7 @@ use bytes::Bytes;
 use tokio::time::{Instant, timeout_at};
 
 use super::{Broker, FIRST_RECEIVED_HEADER, META_HEADER, Names, REQUEST_TIMEOUT};
-use crate::common::mapping::Message;
+use crate::common::{fail_point, mapping::Message};
 
 /// Well below the client's own limit on publishes in flight, whose wait has no timeout.
 const IN_FLIGHT: usize = 1000;
@@ -73,7 +73,10 @@ pub enum PublishError {
 impl Broker {
     pub async fn publish(&self, message: &Outgoing) -> Result<Stored, PublishError> {
         let deadline = Instant::now() + REQUEST_TIMEOUT;
-        finish(self.start(message, deadline).await?, deadline).await
+        fail_point::pass("before-publish");
+        let stored = finish(self.start(message, deadline).await?, deadline).await;
+        fail_point::pass("after-publish");
+        stored
     }
 
     /// Publishes in order without waiting for each ack, and gives one result for each message.

@@ -35,7 +35,11 @@ impl Broker {
     /// A message of INTAKE, if the stream still holds it.
     pub async fn stored_intake(&self, sequence: u64) -> anyhow::Result<Option<Message>> {
         let stored = self.stored_message(Stream::Intake, sequence).await?;
-        Ok(stored.map(|stored| self.as_delivery(Stream::Intake, stored).message()))
+        Ok(stored.map(|stored| self.as_intake(stored)))
+    }
+
+    pub fn as_intake(&self, stored: StoredMessage) -> Message {
+        self.as_delivery(Stream::Intake, stored).message()
     }
 
     fn as_delivery(&self, stream: Stream, message: StoredMessage) -> Delivery {

@@ -14,7 +14,7 @@ pub const ACK_WAIT: Duration = Duration::from_secs(10);
 
 /// Under any other value of these, a stream can drop a message that nobody has read.
 fn safe_stream(stream: Stream) -> Value {
-    if stream == Stream::Polls {
+    if stream == Stream::State {
         return json!({"max_msgs_per_subject": 1});
     }
     json!({"retention": "limits", "discard": "new", "max_age": 0, "max_msgs_per_subject": -1, "storage": "file"})
@@ -85,16 +85,20 @@ impl Broker {
         require(&format!("the consumer {path}"), &info.config, &safe_consumer())
     }
 
-    /// Removes the messages that are both acknowledged and older than `cutoff`.
-    pub async fn trim_behind_consumer(&self, stream: Stream, cutoff: Time) -> anyhow::Result<()> {
-        let (Some(info), Some(consumer)) =
-            (self.stream_info(stream).await?, self.consumer_info(stream).await?)
-        else {
-            return Ok(());
-        };
-        let first = info.state.first_seq.max(1);
+    pub async fn acknowledged_up_to(&self, stream: Stream) -> anyhow::Result<u64> {
+        Ok(self.consumer_info(stream).await?.map_or(0, |consumer| consumer.ack_floor.stream_seq))
+    }
+
+    /// Removes the messages that are older than `cutoff` and that our consumer has acknowledged. Where we
+    /// have none, the last message stays, to show a restored database that it is behind.
+    pub async fn trim(&self, stream: Stream, cutoff: Time) -> anyhow::Result<()> {
+        let sequences = self.existing_stream(stream).await?.state.sequences();
+        let first = *sequences.start();
         // Everything below `low` may go, and nothing from `high` on. A gap counts as young.
-        let (mut low, mut high) = (first, consumer.ack_floor.stream_seq + 1);
+        let (mut low, mut high) = match stream.consumer() {
+            Some(_) => (first, self.acknowledged_up_to(stream).await? + 1),
+            None => (first, *sequences.end()),
+        };
         while low < high {
             let middle = low.midpoint(high);
             match self.stored_message(stream, middle).await? {

@@ -144,6 +144,7 @@ impl Config {
 
     fn check(&self) -> anyhow::Result<()> {
         self.inbox.check()?;
+        self.retention.check()?;
         for kind in self.all_kinds() {
             kind.check(self).context(kind.table.clone())?;
         }

@@ -17,6 +17,12 @@ named_enum! {
     }
 }
 
+impl Status {
+    /// Those in which nothing is left to deliver or decide.
+    pub const CLOSED: [Self; 5] =
+        [Self::Rejected, Self::Expired, Self::Withdrawn, Self::Sent, Self::Cancelled];
+}
+
 named_enum! {
     Carrier { Webhook = "webhook", Smtp = "smtp" }
 }
@@ -61,6 +67,9 @@ pub struct Draft {
     /// The `context` fields that go out with the text. `*` is all of them.
     #[serde(default)]
     pub outgoing: Vec<String>,
+    /// Its text has been erased.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub erased: bool,
 }
 
 impl Draft {

@@ -1,5 +1,6 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
 use super::{Content, Digest, Draft, KeyState, Time, Usage, named_enum};
 
@@ -28,6 +29,13 @@ named_enum! {
         Marked = "marked",
         /// An admin cleared the key's mark.
         Reset = "reset",
+        /// A restore took the draft from its send, whose approval had not reached the stream.
+        Recovered = "recovered",
+        /// An admin let a held send go.
+        Released = "released",
+        /// Closed drafts were removed with their history.
+        Pruned = "pruned",
+        Erased = "erased",
     }
 }
 
@@ -62,6 +70,9 @@ pub struct EventData {
     /// What the model's call cost.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
+    /// The drafts that were pruned.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pruned: Vec<Uuid>,
 }
 
 /// A CloudEvents 1.0 envelope in structured JSON.

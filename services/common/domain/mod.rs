@@ -11,6 +11,7 @@ mod delivery;
 mod digest;
 mod draft;
 mod event;
+mod forget;
 pub mod json;
 mod key;
 pub mod limits;
@@ -19,6 +20,7 @@ mod policy;
 mod proposal;
 mod propose;
 mod record;
+mod recover;
 mod refusal;
 mod version;
 

@@ -211,6 +211,7 @@ impl KeyRecord {
             proposed: case.fingerprint,
             destination: None,
             outgoing: Vec::new(),
+            erased: false,
         };
         draft.mark_outgoing(policy);
         self.state.latest_draft = Some(id);

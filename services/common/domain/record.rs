@@ -80,6 +80,7 @@ impl KeyRecord {
             tie: None,
             replaced: None,
             usage: cause.usage,
+            pruned: Vec::new(),
         };
         self.fold(data.clone());
         let index = self.events.len();

@@ -13,6 +13,7 @@ named_enum! {
         NoDestination = "no_destination",
         NotApproved = "not_approved",
         NotFailed = "not_failed",
+NotHeld = "not_held",
         InFlight = "in_flight",
         StaleRevision = "stale_revision",
         NotWritten = "not_written",

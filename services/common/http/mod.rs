@@ -4,6 +4,7 @@ mod auth;
 mod body;
 mod client;
 mod extract;
+mod limits;
 mod problem;
 mod retry_after;
 mod server;

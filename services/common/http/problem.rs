@@ -52,6 +52,11 @@ impl Problem {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", detail)
     }
 
+    pub fn overloaded(limit: usize, of_what: &str) -> Self {
+        let detail = format!("this process is at its limit of {limit} {of_what}; try again");
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, "overloaded", detail)
+    }
+
     pub fn broker_down(cause: anyhow::Error) -> Self {
         Self::unavailable(format!("the broker is not available ({cause}); try again"))
     }

@@ -1,11 +1,13 @@
-use std::{net::SocketAddr, time::Duration};
+use std::{convert::Infallible, net::SocketAddr, sync::Arc, time::Duration};
 
 use axum::{
     Router,
     body::Body,
     extract::ConnectInfo,
     http::{Request, StatusCode},
+    response::IntoResponse,
 };
+use futures_util::FutureExt;
 use hyper::{
     body::Incoming,
     server::conn::http1,
@@ -16,14 +18,15 @@ use hyper_util::{
     server::graceful::GracefulShutdown,
     service::TowerToHyperService,
 };
-use tokio::net::TcpListener;
+use tokio::{net::TcpListener, sync::Semaphore};
 
-use super::Problem;
+use super::{Problem, limits};
 use crate::common::{backoff::Backoff, service::Shutdown};
 
 /// Also how long an idle connection stays open, so it is above the 60 s of common load balancers.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
-const HEADER_BYTES: usize = 64 * 1024;
+/// Further ones wait in the listener's queue.
+const CONNECTIONS: usize = 8000;
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Serves until shutdown, then finishes the requests in hand. Unlike `axum::serve`, it bounds how
@@ -39,10 +42,15 @@ pub async fn serve(listener: TcpListener, routes: Router, shutdown: Shutdown) {
             )
         });
     let mut builder = http1::Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT).max_buf_size(HEADER_BYTES);
+    builder
+        .timer(TokioTimer::new())
+        .header_read_timeout(HEADER_TIMEOUT)
+        .max_buf_size(2 * limits::HEADER_BYTES);
     let connections = GracefulShutdown::new();
     let mut backoff = Backoff::new("accept a connection");
-    while let Some(accepted) = shutdown.unless_begun(listener.accept()).await {
+    let places = Arc::new(Semaphore::new(CONNECTIONS));
+    let next = async || (places.clone().acquire_owned().await, listener.accept().await);
+    while let Some((place, accepted)) = shutdown.unless_begun(next()).await {
         let (socket, peer): (_, SocketAddr) = match accepted {
             Ok(accepted) => accepted,
             Err(error) => {
@@ -55,9 +63,17 @@ pub async fn serve(listener: TcpListener, routes: Router, shutdown: Shutdown) {
         let routes = TowerToHyperService::new(routes.clone());
         let service = service_fn(move |mut request: Request<Incoming>| {
             request.extensions_mut().insert(ConnectInfo(peer));
-            routes.call(request.map(Body::new))
+            let admitted = limits::admit(&request).map(|place| (place, routes.call(request.map(Body::new))));
+            async move {
+                Ok::<_, Infallible>(match admitted {
+                    Ok((_place, answer)) => limits::in_time(answer.map(IntoResponse::into_response)).await,
+                    Err(problem) => problem.into_response(),
+                })
+            }
         });
-        tokio::spawn(connections.watch(builder.serve_connection(TokioIo::new(socket), service)));
+        tokio::spawn(
+            connections.watch(builder.serve_connection(TokioIo::new(socket), service)).map(|_| drop(place)),
+        );
     }
     drop(listener);
     _ = tokio::time::timeout(DRAIN_TIMEOUT, connections.shutdown()).await;

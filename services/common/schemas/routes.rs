@@ -167,6 +167,22 @@ pub(super) fn routes(types: &mut Components) -> Vec<Route> {
             "Pauses, budget use and model use",
             types.output::<Guards>(),
         ),
+        Route::new(
+            "get",
+            "/v1/held",
+            "listHeld",
+            "Approved drafts that wait for an admin after a loss of data",
+            types.output::<Page<HeldSend>>(),
+        )
+        .with_query(types.inline::<HeldQuery>()),
+        Route::new(
+            "post",
+            "/v1/drafts/{id}/release",
+            "release",
+            "Let a held send go",
+            types.output::<Draft>(),
+        )
+        .command(),
         Route::new("get", "/healthz", "health", "The process is running", types.output::<Health>()).open(),
         Route::new(
             "get",

@@ -45,3 +45,12 @@ pub async fn refused_for(db: &mut Db, draft: Uuid, limit: i64) -> Result<Vec<(Ti
                ORDER BY decided_at DESC LIMIT $2";
     Ok(sqlx::query_as(sql).bind(draft).bind(limit).fetch_all(db).await?)
 }
+
+/// Forgets up to `limit` old results, and returns how many.
+pub async fn prune(db: &mut Db, cutoff: Time, limit: i64) -> Result<u64> {
+    let delete = sqlx::query(
+        "DELETE FROM command_results WHERE id = ANY(ARRAY(
+             SELECT id FROM command_results WHERE decided_at < $1 LIMIT $2 FOR UPDATE SKIP LOCKED))",
+    );
+    Ok(delete.bind(cutoff).bind(limit).execute(db).await?.rows_affected())
+}

@@ -3,10 +3,11 @@ use uuid::Uuid;
 
 use super::{
     Db, Result, StoreError, column,
+    tasks::JobName,
     types::{damaged, from_json, named},
 };
 use crate::common::{
-    domain::{Carrier, Context, Digest, Draft, Fingerprint, json},
+    domain::{Carrier, Context, Digest, Draft, Fingerprint, Status, Time, json},
     wire::DraftQuery,
 };
 
@@ -39,11 +40,12 @@ pub(super) fn from_row(row: &PgRow) -> sqlx::Result<Draft> {
             .map(|_| named(row, "destination"))
             .transpose()?,
         outgoing: from_json(row.try_get("outgoing")?)?,
+        erased: row.try_get("erased")?,
         proposed: Fingerprint { all: row.try_get("proposed_all")?, words: row.try_get("proposed_words")? },
     })
 }
 
-fn from_rows(rows: &[PgRow]) -> Result<Vec<Draft>> {
+pub(super) fn from_rows(rows: &[PgRow]) -> Result<Vec<Draft>> {
     Ok(rows.iter().map(from_row).collect::<sqlx::Result<_>>()?)
 }
 
@@ -113,9 +115,9 @@ pub async fn save(db: &mut Db, mut drafts: Vec<&Draft>) -> Result<()> {
     sqlx::query(
         "INSERT INTO drafts (id, key, source, scope, entity, kind, version, revision, status, recipient,
              subject, body, context, ties, created_at, updated_at, expires_at, sweep_at, decided_by,
-             decided_at, reason, edited, written, proposed_all, proposed_words, destination, outgoing)
+             decided_at, reason, edited, written, proposed_all, proposed_words, destination, outgoing, erased)
          SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16,
-             $17, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26)
+             $17, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26, $27)
          ON CONFLICT (id) DO UPDATE SET source = excluded.source, version = excluded.version,
              revision = excluded.revision, status = excluded.status, recipient = excluded.recipient,
              subject = excluded.subject, body = excluded.body, context = excluded.context,
@@ -124,7 +126,7 @@ pub async fn save(db: &mut Db, mut drafts: Vec<&Draft>) -> Result<()> {
              decided_at = excluded.decided_at, reason = excluded.reason, edited = excluded.edited,
              written = excluded.written, proposed_all = excluded.proposed_all,
              proposed_words = excluded.proposed_words, destination = excluded.destination,
-             outgoing = excluded.outgoing",
+             outgoing = excluded.outgoing, erased = excluded.erased",
     )
     .bind(column(&drafts, |draft| draft.id))
     .bind(column(&drafts, |draft| draft.key))
@@ -152,6 +154,7 @@ pub async fn save(db: &mut Db, mut drafts: Vec<&Draft>) -> Result<()> {
     .bind(column(&drafts, |draft| draft.proposed.words))
     .bind(column(&drafts, |draft| draft.destination.map(Carrier::as_str)))
     .bind(column(&drafts, |draft| json::to_string(&draft.outgoing)))
+    .bind(column(&drafts, |draft| draft.erased))
     .execute(db)
     .await?;
     Ok(())
@@ -199,5 +202,35 @@ pub async fn postpone_sweep(db: &mut Db, keys: &[Digest]) -> Result<()> {
 
 pub async fn delete(db: &mut Db, ids: &[Uuid]) -> Result<()> {
     sqlx::query("DELETE FROM drafts WHERE id = ANY($1)").bind(ids).execute(db).await?;
+    Ok(())
+}
+
+/// The key and id of drafts that closed before `cutoff`.
+pub async fn closed_before(db: &mut Db, cutoff: Time, limit: i64) -> Result<Vec<(Digest, Uuid)>> {
+    // An id begins with its time, which keeps the scan to the old end of the index.
+    let first_young_id = Uuid::from_u128((cutoff.timestamp_millis().max(0) as u128) << 80);
+    let closed = sqlx::query_as(
+        "SELECT key, id FROM unnest($1) AS closed (status), LATERAL (
+             SELECT key, id FROM drafts WHERE status = closed.status AND id < $2 AND updated_at < $3
+             ORDER BY id LIMIT $4) oldest LIMIT $4",
+    );
+    Ok(closed
+        .bind(Status::CLOSED.map(Status::as_str))
+        .bind(first_young_id)
+        .bind(cutoff)
+        .bind(limit)
+        .fetch_all(db)
+        .await?)
+}
+
+/// Removes the drafts with their events, tasks and cards.
+pub async fn forget(db: &mut Db, keys: &[Digest], ids: &[Uuid]) -> Result<()> {
+    let delete = sqlx::query(
+        "WITH log AS (DELETE FROM events WHERE key = ANY($1) AND draft = ANY($2)),
+             work AS (DELETE FROM tasks WHERE job = ANY($3) AND draft = ANY($2)),
+             chat AS (DELETE FROM cards WHERE draft = ANY($2))
+         DELETE FROM drafts WHERE id = ANY($2)",
+    );
+    delete.bind(keys).bind(ids).bind(column(JobName::ALL, |job| job.as_str())).execute(db).await?;
     Ok(())
 }

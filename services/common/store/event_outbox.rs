@@ -1,5 +1,5 @@
 use super::{Db, OUTBOX_LEASE_SECONDS, Result, column};
-use crate::common::domain::Digest;
+use crate::common::domain::{Digest, Time};
 
 /// Queues events by key and sequence, and returns the row's id.
 pub async fn add(db: &mut Db, positions: &[(Digest, i64)]) -> Result<i64> {
@@ -39,4 +39,9 @@ pub async fn narrow(db: &mut Db, id: i64, positions: &[(Digest, i64)]) -> Result
 pub async fn remove(db: &mut Db, ids: &[i64]) -> Result<()> {
     sqlx::query("DELETE FROM event_outbox WHERE id = ANY($1)").bind(ids).execute(db).await?;
     Ok(())
+}
+
+/// When the row that has waited longest was queued.
+pub async fn oldest(db: &mut Db) -> Result<Option<Time>> {
+    Ok(sqlx::query_scalar("SELECT min(queued_at) FROM event_outbox").fetch_one(db).await?)
 }

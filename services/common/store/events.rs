@@ -6,7 +6,7 @@ use super::{
     Db, Result, column,
     types::{damaged, from_json},
 };
-use crate::common::domain::{CloudEvent, Digest, Draft, Event, EventData};
+use crate::common::domain::{CloudEvent, Digest, Draft, Event, EventData, EventType, Time};
 
 /// `payloads` are the events' envelopes, in the same order.
 pub async fn append(db: &mut Db, events: &[Event], payloads: &[String]) -> Result<()> {
@@ -76,4 +76,32 @@ pub async fn at_positions(db: &mut Db, positions: &[(Digest, i64)]) -> Result<Ve
          ORDER BY key, sequence",
     );
     Ok(events.bind(column(positions, |at| at.0)).bind(column(positions, |at| at.1)).fetch_all(db).await?)
+}
+
+/// Whether the log lacks any of the events, each given by key, sequence and time. One that is gone
+/// from before its key's last event was pruned.
+pub async fn lacks_any(db: &mut Db, events: &[(Digest, i64, Time)]) -> Result<bool> {
+    let lacks = sqlx::query_scalar(
+        "SELECT EXISTS (SELECT FROM unnest($1, $2, $3) AS published (key, sequence, at) WHERE NOT coalesce((
+             SELECT sequence > published.sequence OR at = published.at FROM events
+             WHERE key = published.key AND sequence >= published.sequence ORDER BY sequence LIMIT 1), false))",
+    );
+    let lacks = lacks.bind(column(events, |event| event.0)).bind(column(events, |event| event.1));
+    Ok(lacks.bind(column(events, |event| event.2)).fetch_one(db).await?)
+}
+
+/// The key, type and kind of some event from before `time`.
+pub async fn any_before(db: &mut Db, time: Time) -> Result<Option<(Digest, String, String)>> {
+    let sql = "SELECT key, type, kind FROM events WHERE at < $1 LIMIT 1";
+    Ok(sqlx::query_as(sql).bind(time).fetch_optional(db).await?)
+}
+
+/// The event that the draft's send was made from.
+pub async fn approval_of(db: &mut Db, draft: &Draft) -> Result<Option<Event>> {
+    let sql = "SELECT payload FROM events WHERE key = $1 AND draft = $2 AND type IN ('approved', 'recovered')
+               ORDER BY sequence DESC LIMIT 1";
+    let payload: Option<String> =
+        sqlx::query_scalar(sql).bind(draft.key).bind(draft.id).fetch_optional(db).await?;
+    let logged = payload.map(|payload| from_json::<CloudEvent<EventData>>(&payload)).transpose()?;
+    Ok(logged.map(|logged| Event { event_type: EventType::Approved, time: logged.time, data: logged.data }))
 }

@@ -2,6 +2,7 @@ use bytes::Bytes;
 use uuid::Uuid;
 
 use super::{Db, OUTBOX_LEASE_SECONDS, Result, column};
+use crate::common::domain::Time;
 
 #[derive(Debug, Clone)]
 pub struct QueuedMessage {
@@ -60,4 +61,9 @@ pub async fn remove(db: &mut Db, ids: &[Uuid]) -> Result<bool> {
          WHERE job = 'deliver' AND draft = ANY(ARRAY(SELECT id FROM published)) AND due_at IS NULL AND attempts = 0",
     );
     Ok(released.bind(ids).execute(db).await?.rows_affected() > 0)
+}
+
+/// When the row that has waited longest was queued.
+pub async fn oldest(db: &mut Db) -> Result<Option<Time>> {
+    Ok(sqlx::query_scalar("SELECT min(queued_at) FROM message_outbox").fetch_one(db).await?)
 }

@@ -11,6 +11,7 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("queue", include_str!("migrations/0001_queue.sql")),
     ("tasks", include_str!("migrations/0002_tasks.sql")),
     ("reviewers", include_str!("migrations/0003_reviewers.sql")),
+    ("recovery", include_str!("migrations/0004_recovery.sql")),
 ];
 
 impl Store {

@@ -4,8 +4,10 @@
 pub mod cards;
 pub mod command_results;
 pub mod drafts;
+pub mod erasure;
 pub mod event_outbox;
 pub mod events;
+pub mod held_sends;
 pub mod kept_messages;
 pub mod keys;
 pub mod message_outbox;
@@ -14,16 +16,27 @@ pub mod model_usage;
 pub mod outcomes;
 pub mod overview;
 pub mod pauses;
+pub mod recovery_notes;
+pub mod restoring;
 mod scratch;
 pub mod seen_events;
 pub mod sessions;
 pub mod spending;
+pub mod spent_sends;
+pub mod stream_positions;
 pub mod tasks;
 mod types;
 
-use std::time::Duration;
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
 
 use anyhow::Context as _;
+use futures_util::future::BoxFuture;
 use sqlx::{
     ConnectOptions, Connection, Executor, PgConnection, PgPool, Postgres,
     pool::PoolConnection,
@@ -39,6 +52,9 @@ pub type Result<T, E = StoreError> = std::result::Result<T, E>;
 /// How long the writer of an outbox row, or whoever claims it, has before another may.
 const OUTBOX_LEASE_SECONDS: f64 = 5.0;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
+const PING_TIMEOUT: Duration = Duration::from_secs(2);
+/// A connection that answered this recently is used without asking again.
+const TRUSTED_IDLE_TIME: Duration = Duration::from_millis(100);
 
 /// A plan cached while a table was empty would scan it once it is large, so nothing is cached.
 /// The timeout frees the locks of a process that froze inside a transaction.
@@ -53,6 +69,10 @@ pub enum StoreError {
     TimedOut,
     #[error("a draft expired while it was being approved")]
     ApprovalOvertaken,
+    #[error("the database is behind the broker, as after a restore; run `draftgate rebuild --from-stream`")]
+    Behind,
+    #[error("cannot compare the database with the broker: {0:#}")]
+    Unchecked(anyhow::Error),
 }
 
 impl From<sqlx::Error> for StoreError {
@@ -85,9 +105,16 @@ pub async fn in_time<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     tokio::time::timeout(Duration::from_secs(30), work).await.map_err(|_| StoreError::TimedOut)?
 }
 
+/// Decides whether a connection may be used. `connections` rises with each new one.
+pub trait Admission: Send + Sync {
+    fn admit<'a>(&'a self, db: &'a mut Db, connections: u64) -> BoxFuture<'a, Result<()>>;
+}
+
 #[derive(Clone)]
 pub struct Store {
     pool: PgPool,
+    connections: Arc<AtomicU64>,
+    admission: Option<Arc<dyn Admission>>,
     scratch_schema: Option<String>,
 }
 
@@ -105,12 +132,37 @@ impl Store {
             Some(schema) => options.options([("search_path", schema)]),
             None => options,
         };
+        let connections = Arc::new(AtomicU64::new(0));
+        let counter = connections.clone();
         let pool = PgPoolOptions::new()
             .max_connections(12)
             .acquire_timeout(CONNECT_TIMEOUT)
-            .after_connect(|db, _| Box::pin(async move { db.execute(SESSION_SETTINGS).await.map(drop) }))
+            .after_connect(move |db, _| {
+                counter.fetch_add(1, Ordering::SeqCst);
+                Box::pin(async move { db.execute(SESSION_SETTINGS).await.map(drop) })
+            })
+            .test_before_acquire(false)
+            .before_acquire(|db, meta| {
+                Box::pin(
+                    async move { if meta.idle_for < TRUSTED_IDLE_TIME { Ok(true) } else { ping(db).await } },
+                )
+            })
+            // The pool's own ping has no timeout, so each silent connection would cost it a place for good.
+            .after_release(|db, _| Box::pin(ping(db)))
             .connect_lazy_with(options.application_name("draftgate").disable_statement_logging());
-        Ok(Self { pool, scratch_schema })
+        Ok(Self { pool, connections, admission: None, scratch_schema })
+    }
+
+    /// The same pool, for those who must pass `admission` at each use.
+    pub fn admitting(&self, admission: Arc<dyn Admission>) -> Self {
+        Self { admission: Some(admission), ..self.clone() }
+    }
+
+    async fn admitted<C: std::ops::DerefMut<Target = Db>>(&self, mut db: C) -> Result<C> {
+        if let Some(admission) = &self.admission {
+            admission.admit(&mut db, self.connections.load(Ordering::SeqCst)).await?;
+        }
+        Ok(db)
     }
 
     /// A connection outside the pool, whose failure says why and where.
@@ -130,18 +182,22 @@ impl Store {
     }
 
     pub async fn db(&self) -> Result<PoolConnection<Postgres>> {
-        Ok(self.pool.acquire().await?)
+        self.admitted(self.pool.acquire().await?).await
     }
 
     pub async fn begin(&self) -> Result<Transaction> {
         // Whatever the server's default: each statement must see what was committed before its locks.
-        Ok(self.pool.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await?)
+        self.admitted(self.pool.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await?).await
     }
 
     /// Reads one moment of the database without blocking a writer.
     pub async fn begin_snapshot(&self) -> Result<Transaction> {
         Ok(self.pool.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?)
     }
+}
+
+async fn ping(db: &mut Db) -> sqlx::Result<bool> {
+    tokio::time::timeout(PING_TIMEOUT, db.ping()).await.map_err(|_| sqlx::Error::PoolTimedOut)?.map(|()| true)
 }
 
 /// The one clock that all replicas share.

@@ -196,3 +196,19 @@ pub async fn to_replay(
     .bind(limit);
     Ok(messages.fetch_all(db).await?)
 }
+
+/// Those of the receipts that have an outcome.
+pub async fn known(db: &mut Db, receipts: &[Digest]) -> Result<Vec<Digest>> {
+    let sql = "SELECT receipt FROM outcomes WHERE receipt = ANY($1) AND place = 0";
+    Ok(sqlx::query_scalar(sql).bind(receipts).fetch_all(db).await?)
+}
+
+/// Forgets up to `limit` old receipts, each whole and with its kept message, and returns how many rows.
+pub async fn prune(db: &mut Db, cutoff: Time, limit: i64) -> Result<u64> {
+    let delete = sqlx::query(
+        "WITH old AS (SELECT receipt FROM outcomes WHERE received_at < $1 LIMIT $2),
+             kept AS (DELETE FROM kept_messages WHERE receipt = ANY(ARRAY(SELECT receipt FROM old)))
+         DELETE FROM outcomes WHERE receipt = ANY(ARRAY(SELECT receipt FROM old))",
+    );
+    Ok(delete.bind(cutoff).bind(limit).execute(db).await?.rows_affected())
+}

@@ -73,6 +73,8 @@ pub enum Change {
     Remove,
     Park,
     Restart,
+    /// Starts it afresh once the broker holds its send, unless a worker has it.
+    AwaitSend,
 }
 
 pub async fn change(db: &mut Db, job: JobName, change: Change, drafts: &[Uuid]) -> Result<()> {
@@ -80,6 +82,9 @@ pub async fn change(db: &mut Db, job: JobName, change: Change, drafts: &[Uuid]) 
         Change::Remove => "DELETE FROM tasks WHERE job = $1 AND draft = ANY($2)",
         Change::Park => {
             "UPDATE tasks SET due_at = NULL, claim = NULL, in_flight = false WHERE job = $1 AND draft = ANY($2)"
+        }
+        Change::AwaitSend => {
+            "UPDATE tasks SET due_at = NULL, queued_at = now(), attempts = 0 WHERE job = $1 AND draft = ANY($2) AND claim IS NULL"
         }
         Change::Restart => {
             "UPDATE tasks SET due_at = now(), queued_at = now(), attempts = 0, claim = NULL, in_flight = false
@@ -189,8 +194,21 @@ pub async fn complete(db: &mut Db, task: &Task) -> Result<bool> {
     Ok(on_claimed(sql, &task.claim).execute(db).await?.rows_affected() == 1)
 }
 
-/// Whether a delivery is under way, or has succeeded and its report is.
-pub async fn is_in_flight(db: &mut Db, draft: Uuid) -> Result<bool> {
-    let sql = "SELECT EXISTS (SELECT FROM tasks WHERE job = 'deliver' AND draft = $1 AND in_flight)";
-    Ok(sqlx::query_scalar(sql).bind(draft).fetch_one(db).await?)
+#[derive(PartialEq)]
+pub enum Delivery {
+    Missing,
+    Waiting,
+    UnderWay,
+    /// It has succeeded, and its report has yet to be applied.
+    Arrived,
+}
+
+pub async fn delivery_of(db: &mut Db, draft: Uuid) -> Result<Delivery> {
+    let sql = "SELECT in_flight, due_at IS NULL FROM tasks WHERE job = 'deliver' AND draft = $1";
+    Ok(match sqlx::query_as(sql).bind(draft).fetch_optional(db).await? {
+        None => Delivery::Missing,
+        Some((false, _)) => Delivery::Waiting,
+        Some((true, false)) => Delivery::UnderWay,
+        Some((true, true)) => Delivery::Arrived,
+    })
 }

@@ -1,11 +1,12 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
 use super::FieldError;
-use crate::common::domain::{Digest, KeyName, limits, named_enum};
+use crate::common::domain::{Digest, Draft, KeyName, Time, limits, named_enum};
 
 named_enum! {
-    AdminVerb { Reset = "reset", Pause = "pause", Resume = "resume" }
+    AdminVerb { Reset = "reset", Pause = "pause", Resume = "resume", Release = "release" }
 }
 
 /// A command that only an admin may give.
@@ -21,10 +22,14 @@ pub struct AdminMessage {
     /// For `pause` and `resume`. None means every kind.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kind: Option<String>,
+    /// For `release`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub draft: Option<Uuid>,
 }
 
 pub enum AdminAction {
     Reset(Digest),
+    Release(Uuid),
     SetPaused { kind: Option<String>, is_paused: bool },
 }
 
@@ -42,9 +47,27 @@ impl AdminMessage {
                     .map_err(|message| FieldError::new("kind", message))?;
                 Ok(AdminAction::SetPaused { kind, is_paused: verb == AdminVerb::Pause })
             }
+            AdminVerb::Release => {
+                self.draft.map(AdminAction::Release).ok_or_else(|| FieldError::new("draft", "is required"))
+            }
             AdminVerb::Reset => {
                 self.key.map(AdminAction::Reset).ok_or_else(|| FieldError::new("key", "is required"))
             }
         }
     }
+}
+
+/// An approved draft that waits for an admin, because data was lost and it may have left already.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct HeldSend {
+    pub draft: Draft,
+    pub cause: String,
+    pub since: Time,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct HeldQuery {
+    /// The `next_cursor` of the page before.
+    pub cursor: Option<Uuid>,
 }

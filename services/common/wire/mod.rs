@@ -9,7 +9,7 @@ mod read;
 mod slack;
 mod sources;
 
-pub use admin::{AdminAction, AdminMessage, AdminVerb};
+pub use admin::{AdminAction, AdminMessage, AdminVerb, HeldQuery, HeldSend};
 pub use answers::*;
 pub use command::{CommandMessage, CommandResult, fields_of};
 pub use guards::*;

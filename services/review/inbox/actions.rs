@@ -46,3 +46,12 @@ pub(super) async fn pause(
 pub(super) async fn replay(review: State, visitor: Visitor, body: Body) -> Result<Json<Replayed>, Problem> {
     outcomes::replay(review, visitor.actor(), body).await
 }
+
+pub(super) async fn release(
+    review: State,
+    visitor: Visitor,
+    id: Segment<Uuid>,
+    headers: HeaderMap,
+) -> Result<Response, Problem> {
+    admin::release(review, visitor.actor(), id, headers).await
+}

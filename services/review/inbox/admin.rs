@@ -10,7 +10,7 @@ use crate::{
     common::{
         config::Role,
         domain::{Outcome, Status},
-        store::{cards, drafts, outcomes, overview},
+        store::{cards, drafts, held_sends, outcomes, overview},
         wire::{DraftQuery, OutcomeQuery},
     },
     review::State,
@@ -33,6 +33,7 @@ pub(super) async fn page(review: State, visitor: Visitor) -> Result<Response, Pa
         "guards": guards,
         "kinds": known_kinds,
         "failed_sends": drafts::list(&mut db, &failed, kinds(), ROWS).await?.iter().map(row).collect::<Vec<_>>(),
+        "held": held_sends::list(&mut db, kinds(), None, ROWS).await?,
         "failed_cards": cards::failures(&mut db, kinds(), ROWS).await?,
         "invalid": outcomes::list(&mut db, &invalid, None, None, ROWS).await?,
         "busiest": activity.iter().flat_map(|&(_, created, approved, rejected)| [created, approved, rejected]).max(),

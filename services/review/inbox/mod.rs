@@ -37,6 +37,7 @@ pub(super) fn routes() -> Router<Arc<Review>> {
         .route("/inbox/drafts/{id}/text", get(draft::text))
         .route("/inbox/drafts/{id}/news", get(draft::news))
         .route("/inbox/drafts/{id}/command", post(actions::command))
+        .route("/inbox/drafts/{id}/release", post(actions::release))
         .route("/admin", get(admin::page))
         .route("/inbox/pause", post(actions::pause))
         .route("/inbox/replay", post(actions::replay))

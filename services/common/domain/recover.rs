@@ -1,0 +1,41 @@
+//! Mending a key whose last events were lost with the database.
+
+use super::{CloudEvent, Draft, EventType, KeyRecord, Status, Time, key::LastDecision, record::Cause};
+
+impl KeyRecord {
+    /// A send is proof of its approval, whatever the log says. Says whether that was news.
+    pub fn adopt(&mut self, send: CloudEvent<Draft>) -> bool {
+        let draft = send.data;
+        let is_known = match self.draft(draft.id) {
+            Some(held) => held.decided_at == draft.decided_at,
+            // It was pruned.
+            None => self.state.sequence >= send.sequence,
+        };
+        if is_known {
+            return false;
+        }
+        self.state.kind.clone_from(&draft.kind);
+        self.state.latest_draft = self.state.latest_draft.max(Some(draft.id));
+        self.expire_strays(send.time);
+        self.state.sequence = self.state.sequence.max(send.sequence - 1);
+        self.state.last_decision = Some(LastDecision { at: send.time, content: draft.proposed });
+        let by = draft.decided_by.clone();
+        let cause = Cause { by: by.as_deref(), ..Cause::default() };
+        self.record(EventType::Recovered, Some(draft), cause, send.time);
+        true
+    }
+
+    /// A draft with a successor was closed by an event that is lost.
+    pub fn expire_strays(&mut self, now: Time) {
+        for draft in self.drafts.clone() {
+            if draft.is_pending() && self.state.latest_draft != Some(draft.id) {
+                let cause = Cause { reason: Some("the event that closed it was lost"), ..Cause::default() };
+                self.record(EventType::Expired, Some(Draft { status: Status::Expired, ..draft }), cause, now);
+            }
+        }
+    }
+
+    pub fn release(&mut self, draft: Draft, by: &str, now: Time) {
+        self.record(EventType::Released, Some(draft), Cause { by: Some(by), ..Cause::default() }, now);
+    }
+}

@@ -1,0 +1,41 @@
+//! The bounds on a request that hold for every route.
+
+use std::time::Duration;
+
+use axum::{
+    http::{Request, StatusCode},
+    response::{IntoResponse, Response},
+};
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use super::Problem;
+
+pub(super) const HEADER_BYTES: usize = 64 * 1024;
+const REQUESTS_IN_FLIGHT: usize = 2000;
+/// Above a slow body and the longest `wait` together, so only a silent database reaches it.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(65);
+
+/// A place among the requests in flight. A probe needs none, since a busy process is alive.
+pub(super) fn admit<B>(request: &Request<B>) -> Result<Option<SemaphorePermit<'static>>, Problem> {
+    static PLACES: Semaphore = Semaphore::const_new(REQUESTS_IN_FLIGHT);
+    let header_bytes: usize =
+        request.headers().iter().map(|(name, value)| name.as_str().len() + value.len()).sum();
+    if header_bytes > HEADER_BYTES {
+        let detail = format!("the headers are over the limit of {HEADER_BYTES} bytes");
+        return Err(Problem::new(StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, "too_large", detail));
+    }
+    if matches!(request.uri().path(), "/healthz" | "/readyz") {
+        return Ok(None);
+    }
+    PLACES.try_acquire().map(Some).map_err(|_| Problem::overloaded(REQUESTS_IN_FLIGHT, "requests in flight"))
+}
+
+pub(super) async fn in_time(answer: impl Future<Output = Response>) -> Response {
+    tokio::time::timeout(ANSWER_TIMEOUT, answer).await.unwrap_or_else(|_| {
+        Problem::unavailable(format!(
+            "there was no answer within {} seconds; try again",
+            ANSWER_TIMEOUT.as_secs()
+        ))
+        .into_response()
+    })
+}
