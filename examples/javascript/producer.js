@@ -1,6 +1,7 @@
 // Proposes one draft over NATS, and prints its receipt.
 
 import { createHash } from "node:crypto";
+import process from "node:process";
 import { jetstream } from "@nats-io/jetstream";
 import { connect } from "./connection.js";
 

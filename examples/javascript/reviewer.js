@@ -1,21 +1,24 @@
 // Shows each pending draft of a kind, and approves or rejects the revision that it showed.
 
 import { randomUUID } from "node:crypto";
+import process from "node:process";
 import { createInterface } from "node:readline";
-import { jetstream } from "@nats-io/jetstream";
+import { jetstream, jetstreamManager } from "@nats-io/jetstream";
 import { connect } from "./connection.js";
 
-// Reads the kind's whole history. A tool that stays up would go on reading instead.
+// Reads the kind's whole history. A tool that stays up would also subscribe to its events.
 async function pendingDrafts(connection, kind) {
-  const filter = { filter_subjects: `draftgate.events.*.${kind}.*` };
-  const events = await jetstream(connection).consumers.get("DRAFTGATE_EVENTS", filter);
-  if ((await events.info()).num_pending === 0) return [];
+  // A user in an account of its own reaches the stream under the prefix that it was imported to,
+  // and may not ask about the account, which is what the check does.
+  const apiPrefix = process.env.NATS_API_PREFIX ?? "$JS.API";
+  const { streams } = await jetstreamManager(connection, { apiPrefix, checkAPI: false });
+  const subject = `draftgate.events.*.${kind}.*`;
+  const after = (position) => streams.getMessage("DRAFTGATE_EVENTS", { seq: position + 1, next_by_subj: subject });
   const latest = new Map();
-  for await (const message of await events.consume()) {
+  for (let message = await after(0); message; message = await after(message.seq)) {
     const event = message.json();
     // Events may repeat or come out of order. Each holds the whole draft, so the highest wins.
     if (event.sequence > (latest.get(event.subject)?.sequence ?? 0)) latest.set(event.subject, event);
-    if (message.info.pending === 0) break;
   }
   const drafts = [...latest.values()].map((event) => event.data.draft);
   return drafts.filter((draft) => draft?.status === "pending" && draft.body);

@@ -3,9 +3,10 @@
 import asyncio
 import hashlib
 import json
+import os
 import sys
 
-from connection import connect
+import nats
 
 
 async def propose(source: str, entity: str, kind: str, version: str, body: str) -> None:
@@ -13,7 +14,7 @@ async def propose(source: str, entity: str, kind: str, version: str, body: str) 
     payload = json.dumps(proposal, ensure_ascii=False, separators=(",", ":")).encode()
     receipt = hashlib.sha256(f"{source}\n".encode() + payload).hexdigest()
 
-    async with await connect() as connection:
+    async with await nats.connect(os.environ["NATS_URL"]) as connection:
         # This returns once the broker has stored it. After an error, publishing again is safe.
         ack = await connection.jetstream().publish(
             f"draftgate.intake.{source}", payload, headers={"Nats-Msg-Id": receipt}

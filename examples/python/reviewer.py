@@ -2,33 +2,33 @@
 
 import asyncio
 import json
+import os
 import sys
 import uuid
 from typing import Any
 
 import nats
-from connection import connect
-from nats.js.api import AckPolicy, ConsumerConfig
+from nats.js.errors import NotFoundError
 
 Json = dict[str, Any]
 
 
 async def pending_drafts(connection: nats.NATS, kind: str) -> list[Json]:
-    """Reads the kind's whole history. A tool that stays up would go on reading instead."""
-    events = await connection.jetstream().pull_subscribe(
-        f"draftgate.events.*.{kind}.*",
-        stream="DRAFTGATE_EVENTS",
-        config=ConsumerConfig(ack_policy=AckPolicy.NONE),
-    )
+    """Reads the kind's whole history. A tool that stays up would also subscribe to its events."""
+    # A user in an account of its own reaches the stream under the prefix that it was imported to.
+    jetstream = connection.jetstream(prefix=os.environ.get("NATS_API_PREFIX", "$JS.API"))
+    subject = f"draftgate.events.*.{kind}.*"
     latest: dict[str, Json] = {}
-    left = (await events.consumer_info()).num_pending
-    while left:
-        for message in await events.fetch(min(left, 100)):
-            left = message.metadata.num_pending
-            event = json.loads(message.data)
-            # Events may repeat or come out of order. Each holds the whole draft, so the highest wins.
-            if event["sequence"] > latest.get(event["subject"], {}).get("sequence", 0):
-                latest[event["subject"]] = event
+    position = 0
+    while True:
+        try:
+            message = await jetstream.get_msg("DRAFTGATE_EVENTS", position + 1, subject, next=True)
+        except NotFoundError:
+            break
+        position, event = message.seq, json.loads(message.data)
+        # Events may repeat or come out of order. Each holds the whole draft, so the highest wins.
+        if event["sequence"] > latest.get(event["subject"], {}).get("sequence", 0):
+            latest[event["subject"]] = event
     drafts = (event["data"]["draft"] for event in latest.values())
     return [draft for draft in drafts if draft and draft["status"] == "pending" and draft["body"]]
 
@@ -38,15 +38,19 @@ async def decide(connection: nats.NATS, verb: str, draft: Json, by: str) -> Json
     # A result is not stored on the broker, so subscribe first. After a timeout the command still
     # stands, and publishing it again under the same id repeats its result.
     results = await connection.subscribe(f"draftgate.results.{command['id']}", max_msgs=1)
-    await connection.jetstream().publish(f"draftgate.commands.{verb}.{draft['kind']}", json.dumps(command).encode())
+    await connection.jetstream().publish(
+        f"draftgate.commands.{verb}.{draft['kind']}", json.dumps(command).encode()
+    )
     return json.loads((await results.next_msg(timeout=10)).data)
 
 
 async def review(kind: str, by: str) -> None:
-    async with await connect() as connection:
+    async with await nats.connect(os.environ["NATS_URL"]) as connection:
         for draft in await pending_drafts(connection, kind):
             # As JSON, so that an escape sequence in a draft cannot redraw the terminal.
-            shown = {field: draft[field] for field in ("entity", "revision", "to", "subject", "body", "context")}
+            shown = {
+                field: draft[field] for field in ("entity", "revision", "to", "subject", "body", "context")
+            }
             print(json.dumps(shown, indent=2, ensure_ascii=False))
             print("approve, reject or skip? ", end="", flush=True)
             verb = (await asyncio.to_thread(sys.stdin.readline)).strip()

@@ -24,12 +24,16 @@ NO_OUTSIDE_CALLS = {
     "N8N_LICENSE_AUTO_RENEW_ENABLED": "false",
     "N8N_COMMUNITY_PACKAGES_ENABLED": "false",
     "N8N_VERIFIED_PACKAGES_ENABLED": "false",
-    "N8N_DISABLED_MODULES": "community-packages,mcp-registry,instance-ai,chat-hub,workflow-builder,quick-connect,otel",
+    "N8N_DISABLED_MODULES": (
+        "community-packages,mcp-registry,instance-ai,chat-hub,workflow-builder,quick-connect,otel"
+    ),
 }
 
 
 @contextmanager
-def n8n(folder: Path, port: int, database_url: str, workflows: list[Json], credentials: list[Json]) -> Iterator[None]:
+def n8n(
+    folder: Path, port: int, database_url: str, workflows: list[Json], credentials: list[Json]
+) -> Iterator[None]:
     database = urlsplit(database_url)
     env = NO_OUTSIDE_CALLS | {
         "PATH": os.environ["PATH"],
@@ -48,7 +52,9 @@ def n8n(folder: Path, port: int, database_url: str, workflows: list[Json], crede
     }
 
     def run(*arguments: str) -> None:
-        done = subprocess.run([N8N, *arguments], env=env, capture_output=True, text=True, timeout=300, check=False)
+        done = subprocess.run(
+            [N8N, *arguments], env=env, capture_output=True, text=True, timeout=300, check=False
+        )
         assert done.returncode == 0, done.stdout + done.stderr
 
     for what, items in [("credentials", credentials), ("workflow", workflows)]:

@@ -18,7 +18,7 @@ calls: Counter[str] = Counter()
 successes: Counter[str] = Counter()
 
 BEYOND_A_SCHEMA = [
-    # These depend on the source's `versions` and the kind's `writer`, and the document is one for all configs.
+    # These depend on the source's `versions` and the kind's `writer`, and one document serves all.
     r"version: is required; if the source has none",
     r"version: .* is neither a number nor a time",
     r"body: is required, because the kind \S+ has no writer",
@@ -48,6 +48,9 @@ def before_call(context: HookContext, case: Case, kwargs: dict[str, object]) -> 
     calls[operation] += 1
     # Some requests keep their generated ids, so that the 404s are checked too.
     if operation not in SEEDS or calls[operation] % 5 == 0:
+        # Each of those would otherwise wait for up to 30 seconds.
+        if isinstance(case.query, dict) and re.fullmatch(r"[0-9]{1,5}(ms|s|m)", str(case.query.get("wait"))):
+            case.query = case.query | {"wait": "1ms"}
         return
     if case.meta is not None and case.meta.is_negative_at(ParameterLocation.PATH):
         return
@@ -58,7 +61,9 @@ def before_call(context: HookContext, case: Case, kwargs: dict[str, object]) -> 
         case.body = case.body | {"revision": seed["revision"]}
     # Few generated proposals have a version that reads as one, and the rest would go unchecked.
     if operation == "intake" and calls[operation] % 2 and case.meta and case.meta.generation.mode.is_positive:
-        case.body = [completed(item) for item in case.body] if isinstance(case.body, list) else completed(case.body)
+        case.body = (
+            [completed(item) for item in case.body] if isinstance(case.body, list) else completed(case.body)
+        )
 
 
 def completed(proposal: object) -> object:

@@ -29,7 +29,11 @@ def cause_every_type(gate: Draftgate) -> None:
     gate.command("redraft", gate.propose(kind="modelled")["draft"], revision=1)
     gate.propose(kind="unwritable", body=None)
     gate.propose(kind="unannounced")
-    for kind, awaited, verb in [("brief", "expired", "reopen"), ("refused", "failed", "retry"), ("delayed", "attempted", "cancel")]:
+    for kind, awaited, verb in [
+        ("brief", "expired", "reopen"),
+        ("refused", "failed", "retry"),
+        ("delayed", "attempted", "cancel"),
+    ]:
         draft = gate.propose(kind=kind)["draft"]
         if kind != "brief":
             gate.command("approve", draft, revision=1)

@@ -1,4 +1,4 @@
-"""Runs each producer and reviewer tool in examples/ as its reader would."""
+"""Runs each producer and reviewer tool in examples/, with no more rights than deploy/nats.conf gives."""
 
 import json
 import os
@@ -7,10 +7,13 @@ import select
 import subprocess
 import sys
 import uuid
+from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 import requests
+from deployed import deployed
 from harness import ROOT, Draftgate, Json
 from streams import read_stream
 
@@ -35,11 +38,14 @@ class Examples:
             # Over HTTP, the token gives the name.
             arguments += ("dev",)
         env = os.environ | {
-            "NATS_URL": self.gate.nats_url,
+            "NATS_URL": self.gate.nats_url.replace("services", tool),
+            "NATS_API_PREFIX": "DRAFTGATE.API",
             "DRAFTGATE_URL": self.gate.url,
             "DRAFTGATE_TOKEN": self.gate.admin_token if is_reviewer else self.gate.source_tokens["demo"],
         }
-        return subprocess.Popen([*command, *arguments], env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        return subprocess.Popen(
+            [*command, *arguments], env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        )
 
     def propose(self, entity: str, version: str, body: str) -> tuple[Json, Json]:
         """Gives what the producer printed, and the outcome under that receipt."""
@@ -65,6 +71,12 @@ def read_to_prompt(process: subprocess.Popen[bytes]) -> str:
         assert chunk, output
         output += chunk
     return output.decode()
+
+
+@pytest.fixture(scope="module")
+def gate(folder: Path) -> Iterator[Draftgate]:
+    with deployed(folder) as gate:
+        yield gate
 
 
 @pytest.fixture(params=["python", "javascript", "curl"])
@@ -93,7 +105,9 @@ def test_a_producer_creates_and_revises_one_draft(examples: Examples, gate: Draf
 def test_a_producers_message_id_is_the_one_that_intake_gives(examples: Examples, gate: Draftgate) -> None:
     entity = str(uuid.uuid4())
     printed, _ = examples.propose(entity, "1", "Hello")
-    payload = json.dumps({"entity": entity, "kind": "reply", "version": "1", "body": "Hello"}, separators=(",", ":"))
+    payload = json.dumps(
+        {"entity": entity, "kind": "reply", "version": "1", "body": "Hello"}, separators=(",", ":")
+    )
     headers = {"Authorization": f"Bearer {gate.source_tokens['demo']}"}
     answer = requests.post(f"{gate.url}/v1/intake/demo", payload, headers=headers, timeout=10).json()
     assert answer == {"receipt": printed["receipt"], "duplicate": True}
@@ -124,7 +138,9 @@ def test_a_reviewer_decides_the_pending_drafts(examples: Examples, gate: Draftga
     assert json.loads(send)["data"]["body"] == "First \x1b[2J"
 
 
-def test_a_reviewer_cannot_approve_text_it_did_not_show(examples: Examples, gate: Draftgate, kind: str) -> None:
+def test_a_reviewer_cannot_approve_text_it_did_not_show(
+    examples: Examples, gate: Draftgate, kind: str
+) -> None:
     item = gate.propose(kind=kind, body="Seen")
     read_stream(gate, f"draftgate.events.*.{kind}.*", 1)
     reviewer = examples.start("reviewer", kind)

@@ -60,26 +60,41 @@ def gate(folder: Path) -> Iterator[Draftgate]:
     with serving(OutsideHandler) as outside_url, draftgate_dev(folder, config, **secrets) as gate:
         addresses = {"8470": gate.url, "8080": outside_url, "8090": outside_url}
         texts = [(EXAMPLE / name).read_text() for name in ("propose.json", "receive.json")]
-        workflows = [json.loads(re.sub(r"http://127.0.0.1:(\d+)", lambda url: addresses[url[1]], text)) for text in texts]
+        workflows = [
+            json.loads(re.sub(r"http://127.0.0.1:(\d+)", lambda url: addresses[url[1]], text))
+            for text in texts
+        ]
         credentials = [
-            {"id": name, "name": name, "type": "httpHeaderAuth", "data": {"name": "Authorization", "value": f"Bearer {token}"}}
+            {
+                "id": name,
+                "name": name,
+                "type": "httpHeaderAuth",
+                "data": {"name": "Authorization", "value": f"Bearer {token}"},
+            }
             for name, token in TOKENS.items()
         ]
         with n8n(folder, PORT, gate.new_database("n8n"), workflows, credentials):
             # n8n is ready a moment before its webhooks are.
             for path in ("ticket-changed", "draftgate-send"):
-                eventually(f"the webhook {path}", lambda: post(path, {}, "wrong") == 403, 120)
+                eventually(f"the webhook {path}", lambda path=path: post(path, {}, "wrong") == 403, 120)
             yield gate
 
 
 def post(path: str, body: Json, token: str) -> int:
     headers = {"Authorization": f"Bearer {token}"}
-    return requests.post(f"http://127.0.0.1:{PORT}/webhook/{path}", json=body, headers=headers, timeout=60).status_code
+    return requests.post(
+        f"http://127.0.0.1:{PORT}/webhook/{path}", json=body, headers=headers, timeout=60
+    ).status_code
 
 
 def change_ticket(ticket: str, day: int = 1, text: str = "Where is it?") -> int:
     """Returns when the workflow has ended."""
-    body = {"id": ticket, "updated_at": f"2026-03-0{day}T09:00:00Z", "email": "customer@example.com", "text": text}
+    body = {
+        "id": ticket,
+        "updated_at": f"2026-03-0{day}T09:00:00Z",
+        "email": "customer@example.com",
+        "text": text,
+    }
     return post("ticket-changed", body, TOKENS["ticketWebhook"])
 
 
@@ -98,7 +113,12 @@ def test_an_approval_arrives_once(gate: Draftgate, outside: Outside, ticket: str
     assert outside.replies == []
     draft = approve(gate, ticket)
     gate.wait_for(draft, "sent")
-    reply = {"path": f"/tickets/{ticket}/replies", "key": draft, "to": "customer@example.com", "text": outside.text}
+    reply = {
+        "path": f"/tickets/{ticket}/replies",
+        "key": draft,
+        "to": "customer@example.com",
+        "text": outside.text,
+    }
     assert outside.replies == [reply]
 
     # What the sender does when it never heard the answer.

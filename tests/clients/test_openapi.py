@@ -55,8 +55,14 @@ def test_the_api_agrees_with_its_document(gate: Draftgate, folder: Path) -> None
         "SUCCESSES": str(successes),
     }
     document = f"{gate.url}/openapi.json"
-    schemathesis = [Path(sys.executable).with_name("schemathesis"), "--config-file", HERE / "schemathesis.toml"]
-    run = subprocess.run([*schemathesis, "run", document, "--checks", "all"], env=env, cwd=folder, check=False)
+    schemathesis = [
+        Path(sys.executable).with_name("schemathesis"),
+        "--config-file",
+        HERE / "schemathesis.toml",
+    ]
+    run = subprocess.run(
+        [*schemathesis, "run", document, "--checks", "all"], env=env, cwd=folder, check=False
+    )
 
     paths = requests.get(document, timeout=10).json()["paths"]
     operations = {operation["operationId"] for path in paths.values() for operation in path.values()}
