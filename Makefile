@@ -1,13 +1,23 @@
-.PHONY: run test test-model lint schemas bench servers
+.PHONY: run test test-faults test-matrix test-deploy test-examples test-n8n test-model lint schemas bench servers test-tools
 
 # Starts `draftgate dev`, hands in the example proposals, and stays up.
 run: servers
 	cargo build --locked
 	scripts/run-demo
 
-test: servers
-	@scripts/install openssl aiosmtpd chromium chromedriver
+test: test-tools
 	cargo test --locked
+
+test-faults: servers
+	cargo test --locked --test integration -- --ignored --nocapture --test-threads 1 faults::
+	scripts/test-mutants
+
+test-matrix: test-tools
+	scripts/test-matrix
+
+test-deploy test-examples test-n8n: servers
+	cargo build --locked
+	scripts/$@
 
 test-model: servers
 	scripts/test-model
@@ -15,8 +25,8 @@ test-model: servers
 lint:
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
-	shellcheck .ci/run scripts/*
-	npx --yes oxlint@1.99.0 --deny-warnings services/review/inbox/assets
+	shellcheck .ci/run scripts/* examples/curl/*.sh tests/clients/install
+	npx --yes oxlint@1.99.0 --deny-warnings services/review/inbox/assets examples/javascript
 
 # Rewrites proto-schemas/ from the Rust types.
 schemas:
@@ -27,3 +37,6 @@ bench: servers
 
 servers:
 	@scripts/install nats-server postgres
+
+test-tools: servers
+	@scripts/install openssl aiosmtpd chromium chromedriver

@@ -50,7 +50,7 @@ pub(super) async fn run(deployment: &Deployment, allow_gaps: bool) -> anyhow::Re
     let db = &mut *transaction;
     restoring::begin(db).await?;
     let (position, loss) = (stream_positions::get(db, Stream::Events).await?, broker.events_lost().await?);
-    if *events.start() > position + 1 {
+    if broker.events_whole_from(*events.start()).await? > position + 1 {
         refuse(format!(
             "it starts at message {}, and the database has followed it only to {position}",
             events.start()

@@ -44,7 +44,8 @@ pub(super) async fn erase(
             Stream::Commands | Stream::Intake => broker.acknowledged_up_to(stream).await?,
             _ => u64::MAX,
         };
-        let mut messages = broker.scan(stream, broker.existing_stream(stream).await?.state.sequences());
+        let sequences = broker.existing_stream(stream).await?.state.sequences();
+        let (mut messages, mut first_kept) = (broker.scan(stream, sequences.clone()), None);
         while let Some(message) = messages.try_next().await? {
             let (sequence, address) = (message.seq, message.subject.clone());
             progress.inc(1);
@@ -54,7 +55,7 @@ pub(super) async fn erase(
                 _ => subject.in_send_or_command(&message),
             };
             match finding {
-                Finding::Unrelated => {}
+                Finding::Unrelated => first_kept = first_kept.or(Some(sequence)),
                 Finding::Mention => report.mentions += 1,
                 _ if sequence > worked => report.unworked += 1,
                 Finding::Delete | Finding::Replace(_) => {
@@ -71,6 +72,10 @@ pub(super) async fn erase(
                     report.erased += 1;
                 }
             }
+        }
+        if stream == Stream::Events {
+            let whole_from = broker.events_whole_from(*sequences.start()).await?;
+            broker.note_events_replaced(whole_from..first_kept.unwrap_or(sequences.end() + 1)).await?;
         }
     }
     progress.finish_and_clear();

@@ -81,6 +81,11 @@ impl Names {
         format!("{}.state.events-lost", self.prefix)
     }
 
+    /// Says that the first messages of EVENTS were replaced by later copies.
+    pub(super) fn events_replaced(&self) -> String {
+        format!("{}.state.events-replaced", self.prefix)
+    }
+
     /// Tells a job's workers that it has new tasks. No stream holds it.
     pub fn wake(&self, job: impl Display) -> String {
         format!("{}.wake.{job}", self.prefix)

@@ -1,6 +1,8 @@
 //! The STATE stream. A poll's state lives here because intake has no database, and is replaced by
 //! compare-and-set, which lets one replica run at a time.
 
+use std::ops::Range;
+
 use super::{Broker, Outgoing, Stream};
 use crate::common::{domain::json, wire::PollState};
 
@@ -32,12 +34,23 @@ impl Broker {
     }
 
     pub async fn note_events_lost(&self, when: String) -> anyhow::Result<()> {
-        self.publish(&Outgoing {
-            subject: self.names.events_lost(),
-            payload: when.into(),
-            ..Outgoing::default()
-        })
-        .await?;
+        self.note(self.names.events_lost(), when).await
+    }
+
+    /// From which sequence EVENTS is whole, given that of its first message. `erase` moves events to
+    /// the stream's end, which loses none.
+    pub async fn events_whole_from(&self, first: u64) -> anyhow::Result<u64> {
+        let stored = self.last_message(Stream::State, &self.names.events_replaced()).await?;
+        let replaced: Option<Range<u64>> = stored.and_then(|message| message.json());
+        Ok(replaced.filter(|replaced| replaced.end == first).map_or(first, |replaced| replaced.start))
+    }
+
+    pub async fn note_events_replaced(&self, sequences: Range<u64>) -> anyhow::Result<()> {
+        self.note(self.names.events_replaced(), json::to_string(&sequences)).await
+    }
+
+    async fn note(&self, subject: String, text: String) -> anyhow::Result<()> {
+        self.publish(&Outgoing { subject, payload: text.into(), ..Outgoing::default() }).await?;
         Ok(())
     }
 }

@@ -54,10 +54,10 @@ impl System {
     pub async fn messages(&self, name: &str) -> Vec<StreamMessage> {
         let stream = self.stream(name).await;
         let state = &stream.cached_info().state;
-        let mut messages = Vec::new();
-        for sequence in state.first_sequence.max(1)..=state.last_sequence {
-            messages.extend(stream.get_raw_message(sequence).await.ok());
-        }
+        let reads = futures_util::stream::iter(state.first_sequence.max(1)..=state.last_sequence)
+            .map(|sequence| stream.get_raw_message(sequence));
+        let messages: Vec<StreamMessage> =
+            reads.buffered(32).filter_map(async |read| read.ok()).collect().await;
         assert_eq!(messages.len() as u64, state.messages);
         messages
     }
@@ -72,23 +72,24 @@ impl System {
             .collect()
     }
 
-    /// Waits until every message and command is worked, and the outbox is empty.
     pub async fn settle(&self) {
-        until("the system is quiet", async || {
-            for (stream, consumer) in [("INTAKE", "projector"), ("COMMANDS", "approver")] {
-                let Ok(stream) = self.jetstream().get_stream(format!("DRAFTGATE_{stream}")).await else {
-                    return false;
-                };
-                if !stream
-                    .consumer_info(consumer)
-                    .await
-                    .is_ok_and(|info| info.num_pending == 0 && info.num_ack_pending == 0)
-                {
-                    return false;
-                }
+        until("the system is quiet", async || self.is_quiet().await).await;
+    }
+
+    /// Whether every message and command is worked, and the outbox is empty.
+    pub async fn is_quiet(&self) -> bool {
+        for (stream, consumer) in [("INTAKE", "projector"), ("COMMANDS", "approver")] {
+            let Ok(stream) = self.jetstream().get_stream(format!("DRAFTGATE_{stream}")).await else {
+                return false;
+            };
+            if !stream
+                .consumer_info(consumer)
+                .await
+                .is_ok_and(|info| info.num_pending == 0 && info.num_ack_pending == 0)
+            {
+                return false;
             }
-            self.count("(SELECT FROM event_outbox UNION ALL SELECT FROM message_outbox) queued").await == 0
-        })
-        .await;
+        }
+        self.count("(SELECT FROM event_outbox UNION ALL SELECT FROM message_outbox) queued").await == 0
     }
 }

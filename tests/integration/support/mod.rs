@@ -4,6 +4,7 @@ mod broker;
 mod browser;
 mod http;
 mod process;
+mod proxy;
 #[path = "../../../services/cli/dev/servers.rs"]
 pub mod servers;
 mod stand_in;
@@ -14,6 +15,7 @@ use std::time::{Duration, Instant};
 pub use browser::{Browser, CONTROL_ENTER, ENTER};
 pub use http::{Answer, client as http_client};
 pub use process::{Output, Process, draftgate};
+pub use proxy::Proxy;
 pub use serde_json::{Value, json};
 pub use stand_in::{Call, Reply, StandIn};
 pub use system::{System, free_port};

@@ -14,7 +14,8 @@ use super::eventually;
 
 /// The binary, cut off from the settings and the `dev` of whoever runs the tests.
 pub fn draftgate(home: &Path) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_draftgate"));
+    let mut command =
+        Command::new(std::env::var_os("DRAFTGATE_BIN").unwrap_or(env!("CARGO_BIN_EXE_draftgate").into()));
     let is_kept = |name: &str| ["PATH", "DRAFTGATE_NATS_SERVER", "DRAFTGATE_POSTGRES_BIN"].contains(&name);
     command
         .env_clear()

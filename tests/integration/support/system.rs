@@ -147,11 +147,15 @@ impl System {
         self.processes.last_mut().unwrap()
     }
 
-    /// Stops every process in good order, and serves the new config.
-    pub async fn restart(&mut self, config: &str) {
+    pub async fn stop_all(&mut self) {
         for mut process in std::mem::take(&mut self.processes) {
             assert!(process.stop(nix::sys::signal::SIGTERM).await.success());
         }
+    }
+
+    /// Stops every process in good order, and serves the new config.
+    pub async fn restart(&mut self, config: &str) {
+        self.stop_all().await;
         self.configure(config);
         self.serve(&[]).await;
     }

@@ -1,0 +1,98 @@
+//! One seeded workload against two replicas of every service, while faults strike. A checker then
+//! holds what each client was told, the database and the streams against the nine promises.
+
+mod checker;
+mod evidence;
+mod rig;
+mod schedule;
+mod workload;
+
+use std::time::{Duration, Instant};
+
+use rand::{SeedableRng, rngs::StdRng, seq::SliceRandom};
+use rig::Rig;
+use schedule::Fault;
+use workload::Workload;
+
+use crate::support::*;
+
+struct Run {
+    nats_nodes: usize,
+    faults: Vec<Fault>,
+    least_messages: usize,
+    messages_per_second: u32,
+}
+
+async fn run(Run { nats_nodes, mut faults, least_messages, messages_per_second }: Run) {
+    let seed = std::env::var("SEED").map_or(1, |seed| seed.parse().unwrap());
+    println!("SEED={seed}");
+    let mut random = StdRng::seed_from_u64(seed);
+    faults.shuffle(&mut random);
+    let mut rig = Rig::start(nats_nodes).await;
+    let workload = Workload::start(&rig, seed, messages_per_second);
+    rig.until("drafts are being delivered", async |rig| !rig.destination.calls().is_empty()).await;
+    for fault in &faults {
+        println!("{:>7} messages, then {fault:?}", workload.acknowledged());
+        fault.strike(&mut rig, &mut random).await;
+    }
+    rig.until("every fail point has been reached", async |rig| rig.is_undisturbed()).await;
+    while workload.acknowledged() < least_messages {
+        let before = workload.acknowledged();
+        rig.until("messages are taken", async |_| workload.acknowledged() > before).await;
+    }
+    let finishing = tokio::spawn(workload.finish());
+    rig.until("the clients have their answers", async |_| finishing.is_finished()).await;
+    rig.recover().await;
+
+    let evidence = evidence::gather(&rig, finishing.await.unwrap()).await;
+    let broken = checker::broken_promises(&evidence);
+    println!("{} faults; {}", faults.len(), evidence.summary());
+    assert!(
+        broken.is_empty(),
+        "{} broken promises, such as:\n{}",
+        broken.len(),
+        checker::one_of_each(&broken)
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_promises_hold_through_a_short_run() {
+    run(Run { nats_nodes: 1, faults: Fault::sample(), least_messages: 1000, messages_per_second: 60 }).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "`make test-faults` runs it"]
+async fn the_promises_hold_through_a_long_run() {
+    run(Run {
+        nats_nodes: 1,
+        faults: Fault::catalogue().repeat(4),
+        least_messages: 100_000,
+        messages_per_second: 250,
+    })
+    .await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "`make test-faults` runs it"]
+async fn the_promises_hold_while_a_cluster_loses_its_leaders() {
+    run(Run { nats_nodes: 3, faults: Fault::for_a_cluster(), least_messages: 2000, messages_per_second: 80 })
+        .await;
+}
+
+#[tokio::test]
+#[ignore = "it is timed, so `make test-faults` runs it alone"]
+async fn a_killed_process_gives_up_its_messages_within_15_seconds() {
+    let mut system = System::prepare("").await;
+    system.serve(&["intake", "review"]).await;
+    let mut command = system.command(&["serve", "projector"]);
+    command.env("DRAFTGATE_FAIL_POINTS", system.directory.path());
+    let _doomed = Process::start(command, system.directory.path()).await;
+    let armed = system.write("before-commit", "");
+    let receipt = system.publish("crm", proposal("a", 1, "x").to_string()).await;
+    until("the projector dies with the message", async || !armed.exists()).await;
+    let died = Instant::now();
+    system.serve(&["projector"]).await;
+    assert_eq!(system.outcomes(&receipt).await[0]["outcome"], "created");
+    println!("in hand again after {:.1?}", died.elapsed());
+    assert!(died.elapsed() < Duration::from_secs(15));
+}
