@@ -1,0 +1,142 @@
+# Prometheus alert rules, for a scrape job named draftgate. Every projector exports the same
+# gauges, hence `max`.
+groups:
+  - name: draftgate
+    rules:
+      - alert: DraftgateDown
+        expr: up{job="draftgate"} == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot be scraped."
+          action: "Read its log, and check that the network lets Prometheus reach its metrics port."
+
+      - alert: DraftgateNotReady
+        expr: draftgate_ready{job="draftgate"} == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot use NATS or Postgres."
+          action: "Run `draftgate doctor` with that process's settings."
+
+      - alert: DraftgateNoProjector
+        expr: absent(draftgate_consumer_lag{job="draftgate"})
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "No projector reports, so no drafts are made and most other alerts are blind."
+          action: "Start the projector, or read its log."
+
+      - alert: DraftgateDatabaseBehind
+        expr: max by (namespace) (draftgate_database_behind{job="draftgate"}) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Postgres lacks events that are in the stream."
+          action: "Run `draftgate rebuild --from-stream`."
+
+      - alert: DraftgateSendsHeld
+        expr: max by (namespace) (draftgate_held_sends{job="draftgate"}) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} approved drafts are held after a loss of data."
+          action: "Check whether each has already gone out, then use `draftgate release`."
+
+      - alert: DraftgateIntakeBacklog
+        expr: max by (namespace) (draftgate_consumer_lag{job="draftgate", stream="intake"}) > 1000
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} messages wait for the projector."
+          action: "If `draftgate status` shows the backlog growing, read the projector's log or add replicas."
+
+      - alert: DraftgateCommandsWaiting
+        expr: >-
+          max by (namespace) (draftgate_consumer_lag{job="draftgate", stream="commands"}) > 0
+          unless sum by (namespace) (rate(draftgate_commands_total{job="draftgate"}[5m])) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Decisions are waiting, and none is being worked."
+          action: "Check that an approver runs, and read its log."
+
+      - alert: DraftgateOutboxStuck
+        expr: max by (namespace, outbox) (draftgate_outbox_age_seconds{job="draftgate"}) > 120
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The {{ $labels.outbox }} outbox is not reaching NATS."
+          action: "Run `draftgate doctor`, and look for a full stream or disk."
+
+      - alert: DraftgateDraftsWaiting
+        expr: max by (namespace) (draftgate_oldest_pending_draft_age_seconds{job="draftgate"}) > 86400
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "A draft has waited more than a day for a reviewer."
+          action: "Ask the reviewers to open the inbox before it expires."
+
+      - alert: DraftgateSendsFailed
+        expr: max by (namespace) (draftgate_drafts{job="draftgate", status="failed"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} approved drafts were not delivered."
+          action: "Read the reason with `draftgate show`, mend it, then `draftgate retry`."
+
+      - alert: DraftgateDeliveriesFailing
+        expr: >-
+          sum by (namespace, kind) (rate(draftgate_deliveries_total{job="draftgate", result!="delivered"}[15m]))
+          / sum by (namespace, kind) (rate(draftgate_deliveries_total{job="draftgate"}[15m])) > 0.5
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Most attempts to deliver {{ $labels.kind }} fail."
+          action: "Check the destination; `draftgate show` lists each attempt on a draft."
+
+      - alert: DraftgateInvalidMessages
+        # `increase` alone misses a counter's first value.
+        expr: >-
+          sum by (namespace, source) (
+            increase(draftgate_outcomes_total{job="draftgate", outcome="invalid"}[15m]) > 0
+            or (draftgate_outcomes_total{job="draftgate", outcome="invalid"} unless draftgate_outcomes_total{job="draftgate", outcome="invalid"} offset 15m)
+          ) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.source }} sends messages that cannot be read."
+          action: "See `draftgate outcomes --outcome invalid`, mend the producer or the rules, then `draftgate replay`."
+
+      - alert: DraftgatePollFailing
+        expr: max by (namespace, source) (draftgate_poll_failing{job="draftgate"}) == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The poll of {{ $labels.source }} fails."
+          action: "Read its last error with `draftgate polls`."
+
+      - alert: DraftgatePollStale
+        expr: time() - max by (namespace, source) (draftgate_poll_last_good_run_timestamp_seconds{job="draftgate"}) > 26 * 3600
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The poll of {{ $labels.source }} has had no good run for over a day."
+          action: "See `draftgate polls`, and check that intake runs; raise this limit for a rarer schedule."
+
+      - alert: DraftgatePaused
+        expr: max by (namespace) (draftgate_pauses{job="draftgate"}) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "Approvals and deliveries have been paused for an hour."
+          action: "Once the cause is dealt with, run `draftgate resume`."
+
+      - alert: DraftgateHttpErrors
+        expr: >-
+          sum by (namespace) (rate(draftgate_http_request_duration_seconds_count{job="draftgate", route=~"/v1/.*", status=~"5.."}[5m]))
+          / sum by (namespace) (rate(draftgate_http_request_duration_seconds_count{job="draftgate", route=~"/v1/.*"}[5m])) > 0.05
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "Over 5% of API requests fail."
+          action: "Read the logs of intake and review, and run `draftgate doctor`."

@@ -1,0 +1,132 @@
+# A secret is always a reference, {name: SECRET, key: KEY}, to a Secret in the release's namespace.
+
+image:
+  # Build it from deploy/Dockerfile, and push it to your own registry.
+  repository: draftgate
+  # The default is the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# The text of the TOML config, as from `--set-file config=draftgate.toml`. A change restarts the services.
+config: ""
+
+# The secrets that the config names, each given only to the services listed:
+#   CRM_TOKEN: {name: crm, key: token, services: [intake, review]}             "env:CRM_TOKEN"
+#   SMTP_PASSWORD: {name: smtp, key: password, services: [sender], file: true} "file:/secrets/SMTP_PASSWORD"
+secrets: {}
+
+nats:
+  url: nats://nats:4222
+  # For streams that are yet to be created. Use 3 on a cluster.
+  streamReplicas: 1
+  # Sign in with `user` and `password`, with `creds`, or with `nkey`. All but `user` are secrets.
+  user: ""
+  password: {}
+  creds: {}
+  nkey: {}
+  # TLS: the server's authority, and a client certificate with its key.
+  ca: {}
+  cert: {}
+  key: {}
+
+postgres:
+  # A URL with no password in it, and the `password` secret. If it is empty, `urlSecret` is used.
+  url: ""
+  password: {}
+  urlSecret: {name: draftgate, key: database-url}
+  # The server's authority. It makes `verify-full` the default sslmode.
+  ca: {}
+
+# One NATS and one Postgres pod in place of the two sections above, with no TLS and no backups.
+trial:
+  enabled: false
+  storageClass: ""
+  nats:
+    image: nats:2.15-alpine
+    storage: 5Gi
+    resources:
+      requests: {cpu: 100m, memory: 128Mi}
+      limits: {memory: 1Gi}
+  postgres:
+    image: postgres:18
+    storage: 5Gi
+    resources:
+      requests: {cpu: 100m, memory: 256Mi}
+      limits: {memory: 1Gi}
+
+# A job that runs before each install and upgrade. Without it, and in a trial, the services migrate.
+migration:
+  enabled: true
+  deadlineSeconds: 900
+
+log:
+  level: info
+  format: json
+
+# Where OpenTelemetry traces go.
+otlpEndpoint: ""
+
+# For every service. A key under `services.NAME` replaces the same key here.
+defaults:
+  replicas: 1
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+    limits: {memory: 512Mi}
+  # {minReplicas, maxReplicas, cpuPercent} replaces `replicas` with an autoscaler.
+  autoscaling: {}
+  # Allows one pod at a time to be evicted.
+  disruptionBudget: false
+  # With `networkPolicy.enabled`, these rules and DNS are all that it may reach. Empty means anything.
+  egress: []
+  env: []
+  podAnnotations: {}
+  podLabels: {}
+  serviceAccountName: ""
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
+# Each also takes `enabled: false`.
+services:
+  intake: {}
+  projector: {}
+  approver: {}
+  review: {}
+  drafter: {}
+  notifier: {}
+  sender: {}
+
+# The two may share a host, or differ in host and class so that only intake is public.
+ingress:
+  intake:
+    enabled: false
+    host: ""
+    className: ""
+    annotations: {}
+    tlsSecret: ""
+    # Routes of review that producers need. Add /v1/slack/interactions if Slack cannot reach review's host.
+    reviewPaths: [/v1/receipts, /v1/tickets]
+  review:
+    enabled: false
+    host: ""
+    className: ""
+    annotations: {}
+    tlsSecret: ""
+
+# Lists of NetworkPolicy peers. Whoever is not listed is shut out.
+networkPolicy:
+  enabled: false
+  intakeFrom: []
+  reviewFrom: []
+  metricsFrom: []
+
+# These two need the Prometheus operator.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
