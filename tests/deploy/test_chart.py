@@ -1,0 +1,128 @@
+"""What the chart renders, and what it refuses to."""
+
+import pytest
+import yaml
+from host import DEPLOY, attempt, run
+
+CHART = DEPLOY / "helm"
+PRODUCTION = ["--values", CHART / "ci/production-values.yaml"]
+
+
+def render(kind, *flags, release="draftgate"):
+    objects = filter(None, yaml.safe_load_all(run("helm", "template", release, CHART, *flags)))
+    return {o["metadata"]["labels"]["app.kubernetes.io/component"]: o for o in objects if o["kind"] == kind}
+
+
+def pod(workload):
+    return workload["spec"]["template"]["spec"]
+
+
+@pytest.mark.parametrize(
+    "values", [CHART / "values.yaml", *sorted(CHART.glob("ci/*.yaml"))], ids=lambda path: path.name
+)
+def test_lint(values):
+    run("helm", "lint", "--strict", CHART, "--values", values)
+
+
+@pytest.mark.parametrize(
+    ("setting", "complaint"),
+    [
+        ("services.sendr.replicas=2", "sendr"),
+        ("defaults.replicas=many", "replicas"),
+        ("services.intake.autoscaling.minReplicas=2", "maxReplicas"),
+        ("secrets.A.name=a,secrets.A.key=a", "services"),
+        ("secrets.A.name=a,secrets.A.key=a,secrets.A.services={nobody}", "services"),
+        ("nats.url=nats://user:password@nats", "url"),
+        ("postgres.url=postgres://user:password@db/db", "url"),
+        ("postgres.urlSecret=null", "postgres.url"),
+        ("nats.ca.name=a", "key"),
+        ("nats.user=services", "nats.password"),
+        ("nats.cert.name=a,nats.cert.key=a", "nats.key"),
+        ("ingress.review.enabled=true", "host"),
+    ],
+)
+def test_bad_values_are_refused(setting, complaint):
+    done = attempt("helm", "template", CHART, "--set", setting)
+    assert done.returncode != 0 and complaint in done.stderr
+
+
+def test_each_secret_reaches_only_its_services():
+    def secrets(spec):
+        variables = {entry["name"] for entry in spec["containers"][0]["env"] if "valueFrom" in entry}
+        sources = [
+            source for volume in spec["volumes"] for source in volume.get("projected", {}).get("sources", [])
+        ]
+        return variables | {source["secret"]["items"][0]["path"] for source in sources}
+
+    workloads = render("Deployment", *PRODUCTION) | render("Job", *PRODUCTION)
+    nats = {"NATS_PASSWORD", "nats-ca"}
+    servers = nats | {"PGPASSWORD", "postgres-ca"}
+    assert {name: secrets(pod(workload)) for name, workload in workloads.items()} == {
+        "intake": nats | {"DEMO_TOKEN"},
+        "review": servers | {"DEMO_TOKEN", "ADMIN_TOKEN"},
+        "sender": servers | {"SEND_URL", "SEND_SECRET"},
+        "notifier": servers | {"CHAT_URL"},
+        "drafter": servers | {"MODEL_KEY"},
+        "projector": servers,
+        "approver": servers,
+        "migrate": servers,
+    }
+
+
+@pytest.mark.parametrize("files", [["creds"], ["nkey"], ["cert", "key"]], ids="+".join)
+def test_nats_files_are_mounted_where_their_variables_point(files):
+    settings = ",".join(f"nats.{file}.name=nats,nats.{file}.key={file}" for file in files)
+    spec = pod(render("Deployment", "--set", settings)["intake"])
+    [container] = spec["containers"]
+    items = [source["secret"]["items"][0] for source in spec["volumes"][1]["projected"]["sources"]]
+    mounted = {item["key"]: f"{container['volumeMounts'][1]['mountPath']}/{item['path']}" for item in items}
+    env = {entry["name"]: entry.get("value") for entry in container["env"]}
+    assert mounted == {file: env[f"NATS_{file.upper()}"] for file in files}
+
+
+def test_every_service_is_probed_bounded_and_given_time_to_drain():
+    deployments = render("Deployment")
+    assert len(deployments) == 7
+    for name, deployment in deployments.items():
+        [container] = pod(deployment)["containers"]
+        assert container["args"] == ["serve", name, "--no-migrate"]
+        assert {"startupProbe", "readinessProbe", "livenessProbe"} <= container.keys()
+        assert container["securityContext"]["readOnlyRootFilesystem"]
+        assert container["resources"]["limits"]["memory"]
+        assert pod(deployment)["terminationGracePeriodSeconds"] > 5 + 25
+
+
+def test_a_service_overrides_the_defaults():
+    flags = [*PRODUCTION, "--set", "services.sender.replicas=0,services.notifier.enabled=false"]
+    replicas = {
+        name: deployment["spec"].get("replicas") for name, deployment in render("Deployment", *flags).items()
+    }
+    assert replicas == {"intake": None, "projector": 2, "approver": 2, "review": 2, "drafter": 1, "sender": 0}
+    assert render("HorizontalPodAutoscaler", *flags).keys() == {"intake"}
+    assert render("PodDisruptionBudget", *flags).keys() == replicas.keys() - {"drafter"}
+
+
+def test_network_policies_admit_only_who_is_listed():
+    def open_ports(*flags):
+        policies = render("NetworkPolicy", *flags).items()
+        return {
+            name: [rule["ports"][0]["port"] for rule in policy["spec"]["ingress"]]
+            for name, policy in policies
+        }
+
+    assert list(open_ports("--set", "networkPolicy.enabled=true").values()) == [[]] * 7
+    assert {name for name, ports in open_ports(*PRODUCTION).items() if "http" in ports} == {
+        "intake",
+        "review",
+    }
+
+
+def test_long_release_names_stay_short_and_apart():
+    names = {render("Deployment", release="a" * 52 + end)["projector"]["metadata"]["name"] for end in "bc"}
+    assert len(names) == 2 and max(map(len, names)) <= 52
+
+
+def test_the_prometheus_rule_is_valid_and_keeps_to_its_namespace(host):
+    rules = render("PrometheusRule", *PRODUCTION, "--namespace", "drafts")["alerts"]["spec"]
+    run("promtool", "check", "rules", host.write("rules.yaml", yaml.dump(rules)))
+    assert all('namespace="drafts"' in rule["expr"] for rule in rules["groups"][0]["rules"])
