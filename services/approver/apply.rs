@@ -12,14 +12,16 @@ use super::{
 };
 use crate::common::{
     batch::BatchWork,
-    domain::{Digest, Refusal, RefusalCode, json},
+    domain::{Digest, Refusal, RefusalCode, Verb, json},
     fail_point,
     ledger::Ledger,
+    metrics::{METRICS, seconds_since},
     store::{
         self,
         command_results::{self, StoredResult},
-        drafts,
+        drafts, traces,
     },
+    trace::{Span, SpanKind},
     wire::{AdminAction, CommandResult, FieldError},
 };
 
@@ -37,11 +39,18 @@ impl BatchWork for Approver {
         let ids: Vec<&str> = orders.iter().map(|(id, _)| *id).collect();
         let mut results = command_results::by_id(ledger.db(), &ids).await?;
 
-        let mut decided = Vec::new();
+        let parents = traces::of(ledger.db(), &Vec::from_iter(targets.keys().copied())).await?;
+        let (mut decided, mut reports, mut approvals) = (Vec::new(), Vec::new(), traces::Parents::new());
         for &(id, order) in &orders {
             if !results.contains_key(id) {
+                let parent = order.instruction.draft().and_then(|draft| parents.get(&draft));
+                let span = Span::start(order.verb, SpanKind::Consumer, parent.map(String::as_str));
                 let result = decide(id, order, &targets, &mut gate, &mut ledger).await?;
                 let draft = result.draft.as_ref().map(|draft| draft.id);
+                if result.applied && order.verb == Verb::Approve.as_str() {
+                    approvals.extend(draft.zip(span.traceparent()));
+                }
+                reports.push((span, order.verb, result.code.map_or("applied", RefusalCode::as_str)));
                 results.insert(
                     id.to_owned(),
                     StoredResult { request: order.fingerprint, draft, json: json::to_string(&result) },
@@ -52,9 +61,18 @@ impl BatchWork for Approver {
         let decided: Vec<(&str, &StoredResult)> = decided.into_iter().map(|id| (id, &results[id])).collect();
         let now = ledger.now;
         command_results::add(ledger.db(), &decided, now).await?;
+        traces::save(ledger.db(), approvals).await?;
         self.relay.hand_over(ledger.commit(&self.config).await?).await;
+        for (span, verb, result) in reports {
+            span.note("draftgate.result", result);
+            METRICS.count_command(verb, result);
+        }
 
         for request in requests {
+            METRICS.command_delay.observe(seconds_since(request.delivery.received_at));
+            if request.valid_order().is_none() {
+                METRICS.count_command("unreadable", RefusalCode::Invalid.as_str());
+            }
             match &request.id {
                 Some(id) => {
                     self.broker.tell(self.broker.names.result(id), answer(id, request, &results).into()).await
@@ -81,11 +99,9 @@ impl Approver {
         let mut transaction = self.store.begin().await?;
         let (mut ids, mut keys) = (Vec::new(), Vec::new());
         for (_, order) in orders {
-            match &order.instruction {
-                Instruction::Draft { command, .. } => ids.push(command.draft),
-                Instruction::Admin { action: AdminAction::Reset(key), .. } => keys.push(*key),
-                Instruction::Admin { action: AdminAction::Release(draft), .. } => ids.push(*draft),
-                Instruction::Admin { .. } => {}
+            ids.extend(order.instruction.draft());
+            if let Instruction::Admin { action: AdminAction::Reset(key), .. } = order.instruction {
+                keys.push(key);
             }
         }
         let found = drafts::keys_and_kinds(&mut transaction, &ids).await?;

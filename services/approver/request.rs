@@ -1,11 +1,12 @@
 //! Reads a command off the broker.
 
 use serde::Deserialize;
+use uuid::Uuid;
 
 use crate::common::{
     broker::{Delivery, Names},
-    domain::{Command, Digest, json},
-    wire::{AdminAction, AdminMessage, CommandMessage, FieldError, read_object},
+    domain::{Command, Digest, Verb, json},
+    wire::{AdminAction, AdminMessage, AdminVerb, CommandMessage, FieldError, read_object},
 };
 
 pub(super) struct Request {
@@ -17,6 +18,7 @@ pub(super) struct Request {
 
 pub(super) struct Order {
     pub instruction: Instruction,
+    pub verb: &'static str,
     /// Equal for repeats of one command, however their JSON is spelled.
     pub fingerprint: Digest,
 }
@@ -31,6 +33,16 @@ pub(super) enum Instruction {
         action: AdminAction,
         by: String,
     },
+}
+
+impl Instruction {
+    pub fn draft(&self) -> Option<Uuid> {
+        match self {
+            Self::Draft { command, .. } => Some(command.draft),
+            Self::Admin { action: AdminAction::Release(draft), .. } => Some(*draft),
+            Self::Admin { .. } => None,
+        }
+    }
 }
 
 impl Request {
@@ -57,10 +69,11 @@ fn read_order(delivery: &Delivery) -> Result<Order, FieldError> {
     let (group, rest) = Names::split(&delivery.subject);
     let payload = json::parse(&delivery.payload).map_err(FieldError::whole)?;
     let unknown_verb = |message: String| FieldError::new("verb", message);
-    let (instruction, canonical) = if group == "admin" {
-        let verb = rest.parse().map_err(unknown_verb)?;
+    let (verb, instruction, canonical) = if group == "admin" {
+        let verb: AdminVerb = rest.parse().map_err(unknown_verb)?;
         let message: AdminMessage = read_object(payload)?;
         (
+            verb.as_str(),
             Instruction::Admin { action: message.action(verb)?, by: message.by.clone() },
             json::to_string(&message),
         )
@@ -68,12 +81,13 @@ fn read_order(delivery: &Delivery) -> Result<Order, FieldError> {
         let (verb, kind) = rest
             .split_once('.')
             .ok_or_else(|| FieldError::whole("the subject must end in the draft's kind"))?;
-        let verb = verb.parse().map_err(unknown_verb)?;
+        let verb: Verb = verb.parse().map_err(unknown_verb)?;
         let message: CommandMessage = read_object(payload)?;
         (
+            verb.as_str(),
             Instruction::Draft { command: message.to_command(verb)?, kind: kind.to_owned() },
             json::to_string(&message),
         )
     };
-    Ok(Order { instruction, fingerprint: Digest::of_fields(&[rest.as_bytes(), canonical.as_bytes()]) })
+    Ok(Order { instruction, verb, fingerprint: Digest::of_fields(&[rest.as_bytes(), canonical.as_bytes()]) })
 }

@@ -17,18 +17,23 @@ use crate::common::{
 const WATCH_INTERVAL: Duration = Duration::from_secs(3);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// What the watch last found wrong with the streams, if anything.
-type StreamFault = tokio::sync::watch::Receiver<Option<String>>;
+#[derive(Clone)]
+pub struct Watch {
+    pub environment: Environment,
+    /// What was last found wrong with the streams' settings, if anything.
+    stream_fault: tokio::sync::watch::Receiver<Option<String>>,
+}
 
-pub fn start(environment: &Environment, create_streams: bool) -> Service {
+pub fn start(environment: &Environment, create_streams: bool) -> (Service, Watch) {
     let (report, stream_fault) = tokio::sync::watch::channel(None);
+    let watch = Watch { environment: environment.clone(), stream_fault };
     let routes = Router::new()
         .route("/healthz", get(async || Json(Health { ok: true, checks: BTreeMap::new() })))
         .route("/readyz", get(readiness))
         .route("/openapi.json", get(async || Json(schemas::openapi())))
-        .with_state((environment.clone(), stream_fault));
+        .with_state(watch.clone());
     let environment = environment.clone();
-    Service::with_routes(routes).with_loop(async move {
+    let service = Service::with_routes(routes).with_loop(async move {
         let Environment { broker, shutdown, .. } = &environment;
         let mut backoff = Backoff::new("use the streams");
         while shutdown.sleep(WATCH_INTERVAL).await {
@@ -41,21 +46,26 @@ pub fn start(environment: &Environment, create_streams: bool) -> Service {
                 database_fault(&environment).await;
             }
         }
-    })
+    });
+    (service, watch)
 }
 
-async fn readiness(
-    State((environment, stream_fault)): State<(Environment, StreamFault)>,
-) -> (StatusCode, Json<Health>) {
-    let (nats, postgres) = tokio::join!(broker_fault(&environment), database_fault(&environment));
-    let mut faults = vec![("nats", nats.or_else(|| stream_fault.borrow().clone()))];
-    faults.extend(environment.store.as_ref().map(|_| ("postgres", postgres)));
-    let ok = faults.iter().all(|(_, fault)| fault.is_none());
-    let checks = faults
-        .into_iter()
-        .map(|(name, fault)| (name.to_owned(), fault.unwrap_or_else(|| "ok".into())))
-        .collect();
-    (if ok { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }, Json(Health { ok, checks }))
+async fn readiness(State(watch): State<Watch>) -> (StatusCode, Json<Health>) {
+    let health = watch.health().await;
+    (if health.ok { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }, Json(health))
+}
+
+impl Watch {
+    pub async fn health(&self) -> Health {
+        let (nats, postgres) =
+            tokio::join!(broker_fault(&self.environment), database_fault(&self.environment));
+        let mut faults = vec![("nats", nats.or_else(|| self.stream_fault.borrow().clone()))];
+        faults.extend(self.environment.store.as_ref().map(|_| ("postgres", postgres)));
+        let ok = faults.iter().all(|(_, fault)| fault.is_none());
+        let checks =
+            faults.into_iter().map(|(name, fault)| (name.to_owned(), fault.unwrap_or_else(|| "ok".into())));
+        Health { ok, checks: checks.collect() }
+    }
 }
 
 /// It asks, since a stalled broker still looks connected for some seconds.

@@ -5,6 +5,7 @@ mod check;
 mod client;
 mod decide;
 mod dev;
+mod doctor;
 mod erase;
 mod guards;
 mod health;
@@ -22,14 +23,16 @@ mod report;
 mod reset;
 mod rows;
 mod schemas;
+mod scrape;
 mod serve;
 mod settings;
 mod show;
+mod status;
 mod submit;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::common::{domain::Verb, visible, wire::AdminVerb};
 
@@ -87,6 +90,10 @@ enum Command {
     Reset(reset::Arguments),
     /// Show each poll's last good run and last error
     Polls(client::Connection),
+    /// Show the backlog, pending drafts, polls, failures and pauses
+    Status(client::Connection),
+    /// Check the config, the servers, the streams and our rights, and say how to fix each finding
+    Doctor(settings::Deployment),
     /// Ask the process at DRAFTGATE_LISTEN whether it is ready; exits 0 if so
     Ready(serve::Listen),
     /// Compare the projection with the log; exits 0 when they agree
@@ -99,6 +106,8 @@ enum Command {
     Release(held::Release),
     /// Remove one entity's text from the database and the streams
     Erase(erase::Arguments),
+    /// Print a script that completes commands and flags
+    Completions { shell: clap_complete::Shell },
     /// Write the JSON Schema, OpenAPI and AsyncAPI documents
     #[command(hide = true)]
     Schemas(schemas::Arguments),
@@ -155,6 +164,14 @@ async fn dispatch(command: Command) -> anyhow::Result<()> {
         Command::Held(connection) => held::list(connection).await,
         Command::Release(arguments) => held::release(arguments).await,
         Command::Erase(arguments) => erase::run(arguments).await,
+        Command::Status(connection) => status::run(connection).await,
+        Command::Doctor(deployment) => doctor::run(deployment).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "draftgate", &mut script);
+            output::print(String::from_utf8(script)?);
+            Ok(())
+        }
         Command::Schemas(arguments) => schemas::run(&arguments),
     }
 }

@@ -1,4 +1,4 @@
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{net::SocketAddr, time::Duration};
 
 use anyhow::Context as _;
 use axum::Router;
@@ -11,14 +11,14 @@ use tokio::{
 use tracing::{info, warn};
 
 use super::{
-    health,
+    health, scrape,
     settings::{ConfigFile, Logging, Servers},
 };
 use crate::common::{
     config::Config,
-    continuity::Continuity,
     http,
     service::{Environment, Service, Shutdown},
+    trace,
 };
 
 /// Below the 30 seconds after which Kubernetes kills a pod.
@@ -36,7 +36,8 @@ pub enum ServiceName {
 }
 
 impl ServiceName {
-    fn start(self, environment: &Environment) -> anyhow::Result<Service> {
+    /// Resolves its secrets, and runs nothing yet.
+    pub fn start(self, environment: &Environment) -> anyhow::Result<Service> {
         match self {
             Self::Intake => crate::intake::start(environment),
             Self::Projector => crate::projector::start(environment),
@@ -58,10 +59,12 @@ pub struct Listen {
 
 impl Listen {
     pub async fn bind(&self) -> anyhow::Result<TcpListener> {
-        TcpListener::bind(&self.listen)
-            .await
-            .with_context(|| format!("cannot listen on {} (DRAFTGATE_LISTEN)", self.listen))
+        bind(&self.listen, "DRAFTGATE_LISTEN").await
     }
+}
+
+async fn bind(address: &str, setting: &str) -> anyhow::Result<TcpListener> {
+    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address} ({setting})"))
 }
 
 #[derive(Args)]
@@ -72,6 +75,9 @@ pub struct Arguments {
     /// Leave migrations and streams to `draftgate migrate`
     #[arg(long, env = "DRAFTGATE_NO_MIGRATE", value_parser = clap::builder::BoolishValueParser::new())]
     no_migrate: bool,
+    /// Serve /metrics at this address alone
+    #[arg(long, env = "DRAFTGATE_METRICS_LISTEN", value_name = "ADDRESS")]
+    metrics_listen: Option<String>,
     #[command(flatten)]
     listen: Listen,
     #[command(flatten)]
@@ -90,6 +96,10 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
         services: arguments.services,
         servers: arguments.servers,
         migrate: !arguments.no_migrate,
+        metrics_listener: match &arguments.metrics_listen {
+            Some(address) => Some(bind(address, "DRAFTGATE_METRICS_LISTEN").await?),
+            None => None,
+        },
     };
     let Some(running) = shutdown.unless_begun(plan.start(arguments.listen.bind().await?, &shutdown)).await
     else {
@@ -117,6 +127,8 @@ pub struct Plan {
     pub config: Config,
     pub servers: Servers,
     pub migrate: bool,
+    /// Without one, `/metrics` is among the other routes.
+    pub metrics_listener: Option<TcpListener>,
 }
 
 pub struct Running {
@@ -126,6 +138,7 @@ pub struct Running {
 
 impl Plan {
     pub async fn start(self, listener: TcpListener, shutdown: &Shutdown) -> anyhow::Result<Running> {
+        trace::start_exporting()?;
         let is_wanted = |name: &ServiceName| self.services.is_empty() || self.services.contains(name);
         let names: Vec<ServiceName> =
             ServiceName::value_variants().iter().copied().filter(is_wanted).collect();
@@ -138,14 +151,14 @@ impl Plan {
         }
         broker.ensure_streams(self.migrate).await?;
 
-        let environment = Environment {
-            config: Arc::new(self.config),
-            continuity: Arc::new(Continuity::new(broker.clone())),
-            broker,
-            store,
-            shutdown: shutdown.clone(),
+        let environment = Environment::new(self.config, broker, store, shutdown.clone());
+        let (health, watch) = health::start(&environment, self.migrate);
+        let metrics = scrape::routes(watch, names.contains(&ServiceName::Projector));
+        let metrics = match self.metrics_listener {
+            Some(listener) => Service::default().with_loop(http::serve(listener, metrics, shutdown.clone())),
+            None => Service::with_routes(metrics),
         };
-        let mut services = vec![health::start(&environment, self.migrate)];
+        let mut services = vec![health, metrics];
         for name in names {
             services.push(name.start(&environment)?);
         }
@@ -179,6 +192,7 @@ impl Running {
             () = deadline => warn!("stopping with work in hand, which the broker will deliver again"),
         }
         self.environment.broker.flush().await;
+        trace::finish_exporting().await;
         Ok(())
     }
 }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::Context as _;
-use clap::Args;
+use clap::{Args, ValueEnum};
 use tracing::{Level, warn};
 use tracing_subscriber::{filter::Targets, prelude::*};
 
@@ -92,6 +92,10 @@ impl Deployment {
         self.servers.database_url.is_none().then(Profile::find).flatten()
     }
 
+    pub fn is_dev(&self) -> bool {
+        self.dev().is_some()
+    }
+
     pub fn config(&self) -> anyhow::Result<Config> {
         Config::load(self.config.config.clone().or_else(|| Some(self.dev()?.config)).as_deref())
     }
@@ -113,14 +117,25 @@ pub struct Logging {
     /// error, warn, info or debug
     #[arg(long, env = "DRAFTGATE_LOG", value_name = "LEVEL", default_value = "info")]
     log_level: Level,
+    #[arg(long, env = "DRAFTGATE_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
+    log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
 }
 
 impl Logging {
     pub fn start(&self) {
         // Only our own lines: the libraries' can hold payloads.
         let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), self.log_level);
-        let lines =
-            tracing_subscriber::fmt::layer().with_target(false).with_ansi(std::io::stderr().is_terminal());
-        tracing_subscriber::registry().with(lines.with_writer(std::io::stderr)).with(ours).init();
+        let lines = tracing_subscriber::fmt::layer().with_target(false).with_writer(std::io::stderr);
+        let lines = match self.log_format {
+            LogFormat::Text => lines.with_ansi(std::io::stderr().is_terminal()).boxed(),
+            LogFormat::Json => lines.json().flatten_event(true).boxed(),
+        };
+        tracing_subscriber::registry().with(lines).with(ours).init();
     }
 }

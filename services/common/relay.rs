@@ -1,7 +1,7 @@
 //! Moves outbox rows to the broker. A writer hands over what it has just committed, so nothing is
 //! read back; rows that a crash or an outage left behind are found by a slow poll.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
 use anyhow::Context as _;
 use tokio::sync::mpsc;
@@ -18,7 +18,9 @@ use super::{
         message_outbox::{self, QueuedMessage},
         stream_positions,
         tasks::JobName,
+        traces,
     },
+    trace::{self, Span, SpanKind},
 };
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -197,10 +199,13 @@ impl Lane for MessageLane<'_> {
 
     async fn publish(&self, batches: Vec<Vec<QueuedMessage>>) -> store::Result<Option<String>> {
         let queued: Vec<QueuedMessage> = batches.into_iter().flatten().collect();
-        let messages: Vec<Outgoing> = queued.iter().map(outgoing).collect();
+        let spans = self.start_spans(&queued).await?;
+        let messages: Vec<Outgoing> =
+            queued.iter().map(|message| outgoing(message, spans.get(&message.id))).collect();
         fail_point::pass("before-publishing-messages");
         let mut results = self.0.broker.publish_all(&messages).await;
         fail_point::pass("after-publishing-messages");
+        drop(spans);
         for (message, result) in queued.iter().zip(&mut results) {
             if result.as_ref().is_ok_and(|stored| stored.duplicate) {
                 match self.is_stored(message).await {
@@ -231,6 +236,18 @@ impl Lane for MessageLane<'_> {
 }
 
 impl MessageLane<'_> {
+    async fn start_spans(&self, messages: &[QueuedMessage]) -> store::Result<HashMap<Uuid, Span>> {
+        if !trace::is_on() {
+            return Ok(HashMap::new());
+        }
+        let ids: Vec<Uuid> = messages.iter().map(|message| message.id).collect();
+        let parents = traces::of(&mut *self.0.store.db().await?, &ids).await?;
+        Ok(parents
+            .into_iter()
+            .map(|(id, parent)| (id, Span::start("send", SpanKind::Producer, Some(&parent))))
+            .collect())
+    }
+
     /// Whether the send that the broker already has is this one. If it is from another approval, the
     /// database has forgotten that one, and this text must not be delivered.
     async fn is_stored(&self, send: &QueuedMessage) -> anyhow::Result<bool> {
@@ -256,12 +273,12 @@ async fn note_position(
 }
 
 /// A send has a subject of its own, so the broker refuses a second long after it forgot the id.
-fn outgoing(message: &QueuedMessage) -> Outgoing {
+fn outgoing(message: &QueuedMessage, span: Option<&Span>) -> Outgoing {
     Outgoing {
         subject: message.subject.clone(),
         payload: message.payload.clone(),
         id: message.is_send.then(|| message.id.to_string()),
         follows: message.is_send.then_some(0),
-        headers: Vec::new(),
+        headers: Vec::from_iter(span.and_then(Span::header)),
     }
 }

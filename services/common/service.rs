@@ -19,6 +19,16 @@ pub struct Environment {
 }
 
 impl Environment {
+    pub fn new(config: Config, broker: Broker, store: Option<Store>, shutdown: Shutdown) -> Self {
+        Self {
+            config: Arc::new(config),
+            continuity: Arc::new(Continuity::new(broker.clone())),
+            broker,
+            store,
+            shutdown,
+        }
+    }
+
     /// It fails while the database is behind the broker, or cannot be compared with it.
     pub fn store(&self) -> anyhow::Result<Store> {
         Ok(self.store_to_read()?.admitting(self.continuity.clone()))

@@ -17,6 +17,7 @@ use super::{
         message_outbox::{self, QueuedMessage},
         tasks::{self, Claim, JobName, Task},
     },
+    trace::{Span, SpanKind},
 };
 
 /// How long a dead worker's task waits. A living one renews it.
@@ -156,7 +157,10 @@ impl<J: Job> Worker<J> {
 
     async fn work(&self, claim: &Claim) -> store::Result<()> {
         let loaded = store::in_time(async { tasks::load(&mut *self.store.db().await?, claim).await }).await?;
-        let Some(task) = loaded else { return Ok(()) };
+        let Some(mut task) = loaded else { return Ok(()) };
+        let span = Span::start(J::NAME.as_str(), SpanKind::Client, task.traceparent.as_deref());
+        span.note("draftgate.draft", task.draft.id);
+        task.traceparent = span.traceparent();
         let verdict = self.job.work(&task).await?;
         until_stored(|| self.finish(&task, &verdict)).await;
         Ok(())

@@ -18,6 +18,7 @@ use crate::common::{
     domain::{Content, Time, Usage, Verb, limits},
     effects::{self, Redraft},
     fail_point,
+    metrics::METRICS,
     service::{Environment, Service},
     store::{
         self, Store, model_usage, spending,
@@ -92,6 +93,8 @@ impl Job for Drafter {
 
         let (result, usage) = client.complete(&prompt).await;
         if let Some(usage) = usage {
+            METRICS.count_tokens(&writer.model, "input", usage.input_tokens);
+            METRICS.count_tokens(&writer.model, "output", usage.output_tokens);
             // The text is worth more than its count, so a failure here is only logged.
             let recorded = store::in_time(async {
                 model_usage::add(&mut *self.store.db().await?, &writer.model, &draft.kind, usage).await

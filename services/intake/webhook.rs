@@ -15,6 +15,7 @@ use crate::common::{
     config::Provider,
     http::{Problem, Segment, read_body},
     mapping::{self, Item, Message},
+    trace::{self, Span, SpanKind},
     wire::{Accepted, FieldError},
 };
 
@@ -38,11 +39,17 @@ pub(super) async fn accept(
             .verify(&request.headers, request.uri.query(), &payload, Utc::now())
             .map_err(Problem::unauthorized)?;
     }
+    let parent = request.headers.get(trace::HEADER).and_then(|value| value.to_str().ok());
+    let span = Span::start("intake", SpanKind::Server, parent);
     let message = Message::handed_in(&name, source, meta::of_webhook(source, &request.headers)?, payload);
     if source.is_native() {
         refuse_invalid(&intake, &message)?;
     }
-    let stored = intake.broker.publish(&Outgoing::intake_once(&intake.broker.names, &message)).await?;
+    span.note("draftgate.source", &name);
+    span.note("draftgate.receipt", message.receipt);
+    let mut outgoing = Outgoing::intake_once(&intake.broker.names, &message);
+    outgoing.headers.extend(span.header());
+    let stored = intake.broker.publish(&outgoing).await?;
     Ok(Json(Accepted { receipt: message.receipt, duplicate: stored.duplicate }))
 }
 

@@ -52,5 +52,5 @@ fn read(config: &Config, delivery: &Delivery) -> Arrival {
         true => vec![FieldError::whole(Delivery::GARBLED).into()],
         false => mapping::map(config, &message),
     };
-    Arrival { message, items, stream_sequence: delivery.sequence }
+    Arrival { message, items, stream_sequence: delivery.sequence, traceparent: delivery.traceparent.clone() }
 }

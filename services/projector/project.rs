@@ -1,6 +1,6 @@
 //! One transaction for a batch of messages.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use uuid::Uuid;
 
@@ -9,12 +9,14 @@ use crate::common::{
     domain::{Digest, Outcome, Proposal, Verdict, Withdraw},
     ledger::Ledger,
     mapping::{Item, Message},
+    metrics::{METRICS, seconds_since},
     relay::Unpublished,
     store::{
         self, Store, drafts, kept_messages,
         outcomes::{self, NewOutcome},
-        seen_events,
+        seen_events, traces,
     },
+    trace::{Span, SpanKind},
 };
 
 /// A message with its items.
@@ -22,6 +24,7 @@ pub struct Arrival {
     pub message: Message,
     pub items: Vec<Item>,
     pub stream_sequence: u64,
+    pub traceparent: Option<String>,
 }
 
 /// It touches only the database, so `check` can run it where there is no broker.
@@ -30,6 +33,9 @@ pub async fn project(config: &Config, store: &Store, arrivals: &[&Arrival]) -> s
         arrivals.iter().flat_map(|arrival| &arrival.items).filter_map(Item::proposal).collect();
     let keys = proposals.iter().map(|proposal| proposal.key).collect();
     let identities: Vec<Digest> = proposals.iter().filter_map(|proposal| proposal.identity).collect();
+    let start =
+        |arrival: &&Arrival| Span::start("project", SpanKind::Consumer, arrival.traceparent.as_deref());
+    let spans: Vec<Span> = arrivals.iter().map(start).collect();
     let mut ledger = Ledger::open(store.begin().await?, keys).await?;
     let withdrawn: Vec<Digest> = proposals
         .iter()
@@ -42,8 +48,12 @@ pub async fn project(config: &Config, store: &Store, arrivals: &[&Arrival]) -> s
     }
     let mut seen = Seen { all: seen_events::among(ledger.db(), &identities).await?, new: Vec::new() };
 
-    let mut rows = Vec::with_capacity(arrivals.len());
-    for arrival in arrivals {
+    let (mut rows, mut parents) = (Vec::with_capacity(arrivals.len()), traces::Parents::new());
+    let mut counts: HashMap<(&str, Outcome), u64> = HashMap::new();
+    for (arrival, span) in arrivals.iter().zip(&spans) {
+        let source =
+            config.sources.get_key_value(&arrival.message.source).map_or("unknown", |(name, _)| name);
+        span.note("draftgate.receipt", arrival.message.receipt);
         for (place, item) in (0..).zip(&arrival.items) {
             let (verdict, entity) = match item {
                 Item::Proposal(proposal) => {
@@ -52,6 +62,11 @@ pub async fn project(config: &Config, store: &Store, arrivals: &[&Arrival]) -> s
                 Item::Invalid { error, entity } => (Verdict::invalid(error.to_string()), entity.as_ref()),
                 Item::Ignored(reason) => (Verdict::new(Outcome::Ignored, None).because(reason), None),
             };
+            *counts.entry((source, verdict.outcome)).or_default() += 1;
+            span.note("draftgate.outcome", verdict.outcome);
+            if matches!(verdict.outcome, Outcome::Created | Outcome::Revised) {
+                parents.extend(verdict.draft.map(|(id, _)| id).zip(span.traceparent()));
+            }
             rows.push(NewOutcome {
                 message: &arrival.message,
                 stream_sequence: arrival.stream_sequence,
@@ -69,7 +84,15 @@ pub async fn project(config: &Config, store: &Store, arrivals: &[&Arrival]) -> s
     seen_events::add(ledger.db(), &seen.new, now).await?;
     kept_messages::keep(ledger.db(), invalid).await?;
     outcomes::record(ledger.db(), rows).await?;
-    ledger.commit(config).await
+    traces::save(ledger.db(), parents).await?;
+    let unpublished = ledger.commit(config).await?;
+    for ((source, outcome), count) in counts {
+        METRICS.count_outcomes(source, outcome.as_str(), count);
+    }
+    arrivals
+        .iter()
+        .for_each(|arrival| METRICS.projection_delay.observe(seconds_since(arrival.message.received_at)));
+    Ok(unpublished)
 }
 
 struct Seen {

@@ -11,8 +11,12 @@ use crate::common::{
     config::Role,
     domain::{Digest, json},
     http::{Actor, Params, Problem, Segment, idempotency_key, read_json},
+    status,
     store::{self, held_sends, model_usage, pauses, spending},
-    wire::{AdminMessage, AdminVerb, BudgetUse, Guards, HeldQuery, HeldSend, PAGE_ITEMS, Page, PauseRequest},
+    wire::{
+        AdminMessage, AdminVerb, BudgetUse, Guards, HeldQuery, HeldSend, PAGE_ITEMS, Page, PauseRequest,
+        SystemStatus,
+    },
 };
 
 pub(super) async fn reset(
@@ -89,6 +93,11 @@ pub(super) async fn switch(
 pub(super) async fn guards(review: State, actor: Actor) -> Result<Json<Guards>, Problem> {
     actor.require(Role::Admin)?;
     Ok(Json(review.guards().await?))
+}
+
+pub(super) async fn status(review: State, actor: Actor) -> Result<Json<SystemStatus>, Problem> {
+    actor.require(Role::Admin)?;
+    Ok(Json(status::read(&review.config, &mut *review.store.db().await?, &review.broker).await?))
 }
 
 impl Review {

@@ -62,6 +62,7 @@ pub fn start(environment: &Environment) -> anyhow::Result<Service> {
         .route("/v1/pause", post(admin::pause))
         .route("/v1/resume", post(admin::resume))
         .route("/v1/guards", get(admin::guards))
+        .route("/v1/status", get(admin::status))
         .route("/v1/held", get(admin::held))
         .route("/v1/drafts/{id}/release", post(admin::release))
         .route("/v1/drafts", get(drafts::list))

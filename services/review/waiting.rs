@@ -20,8 +20,9 @@ pub(super) struct Waiting<'a> {
 
 impl<'a> Waiting<'a> {
     pub fn new(query: &WaitQuery, shutdown: &'a Shutdown) -> Result<Self, FieldError> {
-        let wait = query.wait.as_deref().map_or(Ok(Duration::ZERO), humantime::parse_duration);
-        let wait = wait.map_err(|_| FieldError::new("wait", "must be a length of time such as 5s"))?;
+        let wait = query.wait.as_deref().map_or(Some(Duration::ZERO), read_wait);
+        let wait =
+            wait.ok_or_else(|| FieldError::new("wait", "must be a length of time such as 500ms or 5s"))?;
         Ok(Self {
             deadline: Instant::now() + wait.min(LONGEST_WAIT),
             pause: Duration::from_millis(5),
@@ -36,4 +37,11 @@ impl<'a> Waiting<'a> {
         self.pause = LONGEST_PAUSE.min(self.pause * 2);
         !left.is_zero() && self.shutdown.sleep(pause).await
     }
+}
+
+/// Narrower than the config's lengths of time, so that the OpenAPI document can state it.
+fn read_wait(text: &str) -> Option<Duration> {
+    let (digits, unit) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
+    let is_listed = text == "0" || (digits.len() <= 5 && ["ms", "s", "m"].contains(&unit));
+    humantime::parse_duration(text).ok().filter(|_| is_listed)
 }

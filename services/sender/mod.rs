@@ -7,7 +7,11 @@
 mod mail;
 mod webhook;
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use chrono::Utc;
 
@@ -16,6 +20,7 @@ use crate::common::{
     config::{Config, Destination},
     domain::{Carrier, Status, Verb, limits},
     effects, fail_point,
+    metrics::METRICS,
     parcel::{Parcel, Request},
     service::{Environment, Service},
     store::{
@@ -46,6 +51,17 @@ enum Attempt {
     Deferred(String, Option<Duration>),
     /// It may have arrived.
     Unknown(String, Option<Duration>),
+}
+
+impl Attempt {
+    fn result(&self) -> &'static str {
+        match self {
+            Self::Delivered(_) => "delivered",
+            Self::Refused(_) => "refused",
+            Self::Deferred(..) => "deferred",
+            Self::Unknown(..) => "unknown",
+        }
+    }
 }
 
 struct Sender {
@@ -117,13 +133,16 @@ impl Job for Sender {
         if let Err(next) = self.begin_attempt(task).await? {
             return Ok(next.quietly());
         }
+        let started = Instant::now();
         let attempt = match (&parcel.request, courier) {
             (Request::Webhook(request), Courier::Webhook(courier)) => {
-                courier.deliver(task.draft.id, request).await
+                courier.deliver(task.draft.id, request, task.traceparent.as_deref()).await
             }
             (Request::Mail(request), Courier::Mail(courier)) => courier.deliver(request).await,
             _ => Attempt::Refused("the kind's destination is of another type than at approval".into()),
         };
+        METRICS.delivery_duration.observe(started.elapsed().as_secs_f64());
+        METRICS.count_delivery(kind.table.trim_start_matches("kinds."), attempt.result());
         Ok(self.judge(task, task.attempts + 1, &parcel, destination, attempt))
     }
 }

@@ -14,7 +14,7 @@ use crate::common::{
     config::{Algorithm, Destination, HeaderSetting},
     http::{self, cause_of, excerpt, retry_after},
     parcel::WebhookRequest,
-    signing,
+    signing, trace,
 };
 
 pub(super) struct Courier {
@@ -50,7 +50,7 @@ impl Courier {
         })
     }
 
-    pub async fn deliver(&self, draft: Uuid, request: &WebhookRequest) -> Attempt {
+    pub async fn deliver(&self, draft: Uuid, request: &WebhookRequest, traceparent: Option<&str>) -> Attempt {
         let url = request.url(request.base.as_ref().unwrap_or(&self.url));
         let mut headers: HeaderMap = request
             .headers
@@ -61,7 +61,7 @@ impl Courier {
         if url.origin() == self.url.origin() {
             headers.extend(self.credentials.clone());
         }
-        headers.extend(self.identifying_headers(&draft.to_string(), &request.body));
+        headers.extend(self.identifying_headers(&draft.to_string(), &request.body, traceparent));
         let method = request.method.as_str().parse().unwrap_or_default();
         let response =
             match self.client.request(method, url).headers(headers).body(request.body.clone()).send().await {
@@ -85,7 +85,7 @@ impl Courier {
         }
     }
 
-    fn identifying_headers(&self, id: &str, body: &str) -> HeaderMap {
+    fn identifying_headers(&self, id: &str, body: &str, traceparent: Option<&str>) -> HeaderMap {
         let timestamp = Utc::now().timestamp().to_string();
         let signed = [id.as_bytes(), b".", timestamp.as_bytes(), b".", body.as_bytes()];
         let sign =
@@ -96,6 +96,7 @@ impl Courier {
             ("idempotency-key", id),
             ("webhook-timestamp", &timestamp),
             ("webhook-signature", &signatures),
+            (trace::HEADER, traceparent.unwrap_or_default()),
         ];
         let filled = headers.into_iter().filter(|(_, value)| !value.is_empty());
         filled

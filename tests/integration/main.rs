@@ -14,6 +14,7 @@ mod inbox;
 mod layout;
 mod limits;
 mod mail;
+mod observing;
 mod outages;
 mod polls;
 mod promises;

@@ -40,7 +40,10 @@ pub(super) async fn run(deployment: &Deployment, allow_gaps: bool) -> anyhow::Re
     let sends = broker.existing_stream(Stream::Sends).await?.state.sequences();
     let events = broker.existing_stream(Stream::Events).await?.state.sequences();
     let refuse = |why: String| match allow_gaps {
-        true => Ok(print(format!("Going on although {why}."))),
+        true => {
+            print(format!("Going on although {why}."));
+            Ok(())
+        }
         false => bail!(
             "the stream does not reach back far enough: {why}. Nothing was changed. Restore a newer backup first, or accept the loss with --allow-gaps"
         ),

@@ -45,7 +45,7 @@ impl Bench<'_> {
     fn arrivals<'s>(&self, samples: impl IntoIterator<Item = &'s Sample>) -> Vec<Arrival> {
         let rows = samples.into_iter().flat_map(|sample| &sample.rows);
         rows.map(|(row, _)| self.trial.origin.map(self.trial.config, row))
-            .map(|(message, items)| Arrival { message, items, stream_sequence: 0 })
+            .map(|(message, items)| Arrival { message, items, stream_sequence: 0, traceparent: None })
             .collect()
     }
 

@@ -73,6 +73,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let plan = Plan {
         services: Vec::new(),
         migrate: true,
+        metrics_listener: None,
         servers: profile.servers(Duration::from_secs(30)),
         config,
     };

@@ -3,7 +3,7 @@
 
 mod streams;
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{collections::HashSet, time::Duration};
 
 use anyhow::ensure;
 use clap::Args;
@@ -16,10 +16,10 @@ use super::{
 use crate::common::{
     broker::Broker,
     config::Config,
-    continuity::Continuity,
     domain::{Digest, limits},
     ledger::Ledger,
     relay::Relay,
+    service::{Environment, Shutdown},
     store::{self, Store, drafts, erasure, event_outbox},
     visible::reveal_line,
 };
@@ -55,7 +55,8 @@ pub async fn run(Arguments { entity, source, by, yes, deployment }: Arguments) -
     limits::check_text(&by, limits::ACTOR_BYTES).map_err(|message| anyhow::anyhow!("--by {message}"))?;
     let (config, store) = (deployment.config()?, deployment.migrated_store().await?);
     let broker = deployment.servers().broker(&config).await?;
-    let store = store.admitting(Arc::new(Continuity::new(broker.clone())));
+    let environment = Environment::new(config, broker.clone(), Some(store), Shutdown::default());
+    let (config, store) = (&environment.config, environment.store()?);
     let keys = erasure::keys_of(&mut *store.db().await?, &entity, source.as_deref()).await?;
     let mut subject = Subject {
         entity: &entity,
@@ -79,9 +80,9 @@ pub async fn run(Arguments { entity, source, by, yes, deployment }: Arguments) -
         );
     }
 
-    erase_stored(&mut subject, &store, &broker, &config, &by).await?;
+    erase_stored(&mut subject, &store, &broker, config, &by).await?;
     let is_published = wait_for_outbox(&store).await?;
-    let report = streams::erase(&mut subject, &broker, &config).await?;
+    let report = streams::erase(&mut subject, &broker, config).await?;
     let kept = erasure::kept_mentioning(&mut *store.db().await?, &entity).await?;
     print(format!(
         "Erased the text of {} and their history, and of {} in the streams.",

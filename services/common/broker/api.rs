@@ -26,6 +26,8 @@ pub struct StreamInfo {
 pub struct StreamState {
     pub first_seq: u64,
     pub last_seq: u64,
+    pub messages: u64,
+    pub bytes: u64,
 }
 
 impl StreamState {
@@ -41,6 +43,7 @@ pub struct ConsumerInfo {
     pub delivered: Position,
     pub ack_floor: Position,
     pub num_ack_pending: u64,
+    pub num_pending: u64,
 }
 
 #[derive(Deserialize)]

@@ -16,6 +16,7 @@ use crate::common::{
     domain::{Time, limits},
     mapping::Message,
     service::Shutdown,
+    trace,
 };
 
 const BATCH_MESSAGES: usize = 500;
@@ -28,6 +29,7 @@ pub struct Delivery {
     pub subject: Subject,
     pub payload: Bytes,
     pub meta: Option<String>,
+    pub traceparent: Option<String>,
     pub sequence: u64,
     /// When the broker first stored it.
     pub received_at: Time,
@@ -187,6 +189,7 @@ impl Consumer {
         let header = |name: &str| Some(message.headers.as_ref()?.get(name)?.as_str());
         let delivery = Delivery {
             meta: header(META_HEADER).map(str::to_owned),
+            traceparent: header(trace::HEADER).map(str::to_owned),
             received_at: first_received(header(FIRST_RECEIVED_HEADER), stored_at),
             subject: message.subject,
             payload: message.payload,

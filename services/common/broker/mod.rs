@@ -76,6 +76,10 @@ impl Broker {
         self.client.connection_state() == State::Connected
     }
 
+    pub fn server(&self) -> async_nats::ServerInfo {
+        self.client.server_info()
+    }
+
     /// Rises with every reconnect.
     pub fn connection_count(&self) -> u64 {
         self.client.statistics().connects.load(Ordering::Relaxed)

@@ -52,6 +52,7 @@ impl Broker {
             ack_subject: format!("$JS.ACK.{}.1.{1}.{1}.0.0", self.consumer_path(stream), message.seq).into(),
             is_garbled: !is_readable(&message),
             meta: header(META_HEADER).map(str::to_owned),
+            traceparent: None,
             received_at: first_received(header(FIRST_RECEIVED_HEADER), message.time),
             sequence: message.seq,
             subject: message.subject.into(),

@@ -2,7 +2,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Content, Context, named_enum};
+use super::{Content, Context, json, named_enum};
 
 named_enum! {
     Verb {
@@ -35,7 +35,9 @@ impl Verb {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Usage {
+    #[serde(deserialize_with = "json::whole")]
     pub input_tokens: u32,
+    #[serde(deserialize_with = "json::whole")]
     pub output_tokens: u32,
 }
 

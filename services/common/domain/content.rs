@@ -66,11 +66,27 @@ impl JsonSchema for Context {
         "Context".into()
     }
 
-    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    fn json_schema(types: &mut schemars::SchemaGenerator) -> schemars::Schema {
         schemars::json_schema!({
             "type": "object",
             "description": "Facts for the reviewer and the writer. Numbers keep their digits.",
+            "propertyNames": {"pattern": limits::TEXT_PATTERN},
+            "additionalProperties": types.subschema_for::<Fact>(),
         })
+    }
+}
+
+/// For schemas: any JSON with no NUL in it.
+struct Fact;
+
+impl JsonSchema for Fact {
+    fn schema_name() -> Cow<'static, str> {
+        "Fact".into()
+    }
+
+    fn json_schema(types: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        let (fact, text) = (types.subschema_for::<Self>(), limits::TEXT_PATTERN);
+        schemars::json_schema!({"pattern": text, "items": fact, "additionalProperties": fact, "propertyNames": {"pattern": text}})
     }
 }
 

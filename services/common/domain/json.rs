@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Deserializer, de};
 use serde_json::value::RawValue;
 
 use super::limits;
@@ -99,4 +100,20 @@ fn write_text(text: String, out: &mut String) -> Result<(), String> {
 /// Serializes one of our own types, none of which has a map with non-text keys.
 pub fn to_string(value: &impl serde::Serialize) -> String {
     serde_json::to_string(value).expect("our types always serialize")
+}
+
+/// JSON Schema counts `3.0` as an integer, and a client whose numbers are all floats writes it.
+pub fn whole<'de, D: Deserializer<'de>, T: TryFrom<i64>>(deserializer: D) -> Result<T, D::Error> {
+    let number = serde_json::Number::deserialize(deserializer)?;
+    let is_exact = |float: &f64| float.fract() == 0.0 && float.abs() <= 2f64.powi(53);
+    let integer = number.as_i64().or_else(|| number.as_f64().filter(is_exact).map(|float| float as i64));
+    integer
+        .and_then(|integer| integer.try_into().ok())
+        .ok_or_else(|| de::Error::custom("must be an integer in range"))
+}
+
+pub fn optional_whole<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<i32>, D::Error> {
+    #[derive(Deserialize)]
+    struct Whole(#[serde(deserialize_with = "whole")] i32);
+    Ok(Option::<Whole>::deserialize(deserializer)?.map(|whole| whole.0))
 }

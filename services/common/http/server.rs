@@ -1,11 +1,17 @@
-use std::{convert::Infallible, net::SocketAddr, sync::Arc, time::Duration};
+use std::{
+    convert::Infallible,
+    net::SocketAddr,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use axum::{
     Router,
     body::Body,
-    extract::ConnectInfo,
+    extract::{ConnectInfo, MatchedPath},
     http::{Request, StatusCode},
-    response::IntoResponse,
+    middleware::{Next, from_fn},
+    response::{IntoResponse, Response},
 };
 use futures_util::FutureExt;
 use hyper::{
@@ -21,7 +27,7 @@ use hyper_util::{
 use tokio::{net::TcpListener, sync::Semaphore};
 
 use super::{Problem, limits};
-use crate::common::{backoff::Backoff, service::Shutdown};
+use crate::common::{backoff::Backoff, metrics::METRICS, service::Shutdown};
 
 /// Also how long an idle connection stays open, so it is above the 60 s of common load balancers.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
@@ -33,6 +39,7 @@ const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
 /// long and how large a request's headers may be.
 pub async fn serve(listener: TcpListener, routes: Router, shutdown: Shutdown) {
     let routes = routes
+        .layer(from_fn(timed))
         .fallback(async || Problem::not_found("no such route in the services that this process runs"))
         .method_not_allowed_fallback(async || {
             Problem::new(
@@ -77,4 +84,11 @@ pub async fn serve(listener: TcpListener, routes: Router, shutdown: Shutdown) {
     }
     drop(listener);
     _ = tokio::time::timeout(DRAIN_TIMEOUT, connections.shutdown()).await;
+}
+
+async fn timed(route: Option<MatchedPath>, request: Request<Body>, next: Next) -> Response {
+    let (started, response) = (Instant::now(), next.run(request).await);
+    let route = route.as_ref().map_or("none", MatchedPath::as_str);
+    METRICS.time_request(route, response.status().as_str(), started.elapsed().as_secs_f64());
+    response
 }

@@ -86,7 +86,7 @@ impl Origin<'_> {
             return Ok(Version::arrival(self.message.received_at, place as i64));
         }
         let rank = text_of(&native.rank)
-            .map_or(Ok(0), str::parse)
+            .map_or(Ok(0), |text| text.strip_suffix(".0").unwrap_or(text).parse())
             .map_err(|_| FieldError::new("rank", "must be an integer"))?;
         let text = text_of(&native.version).ok_or_else(|| {
             FieldError::new(

@@ -49,6 +49,21 @@ fn narrow_command(mut schema: Value, verb: Verb, is_on_nats: bool) -> Value {
         properties
             .retain(|name, _| required.contains(&name.as_str()) || fields.optional.contains(&name.as_str()));
     }
+    if !required.contains(&"revision") {
+        schema["properties"]["revision"]["type"] = json!(["integer", "null"]);
+    }
+    match verb {
+        Verb::Write => schema["properties"]["body"]["type"] = json!("string"),
+        Verb::Edit => {
+            schema["anyOf"] = json!([
+                {"required": ["to"]},
+                {"required": ["subject"]},
+                {"required": ["body"], "properties": {"body": {"type": "string"}}},
+                {"required": ["context"], "properties": {"context": {"type": "object"}}},
+            ])
+        }
+        _ => {}
+    }
     schema["title"] = json!(verb);
     schema["required"] = json!(required);
     schema

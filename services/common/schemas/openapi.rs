@@ -54,8 +54,11 @@ fn operation(route: &Route, types: &mut Components) -> Value {
         "responses": responses,
     });
     if !route.body.is_null() {
+        // An empty body reads as an empty object.
+        let is_optional =
+            route.body["type"] == "object" && route.body["required"].as_array().is_none_or(Vec::is_empty);
         operation["requestBody"] =
-            json!({"required": true, "content": {"application/json": {"schema": route.body}}});
+            json!({"required": !is_optional, "content": {"application/json": {"schema": route.body}}});
     }
     if route.is_open {
         operation["security"] = json!([]);
@@ -73,7 +76,7 @@ fn parameters(route: &Route) -> Vec<Value> {
         .map(|name| json!({"name": name, "in": "path", "required": true, "schema": {"type": "string"}}))
         .collect();
     for (name, schema) in route.query["properties"].as_object().into_iter().flatten() {
-        parameters.push(json!({"name": name, "in": "query", "schema": without_null(schema.clone())}));
+        parameters.push(json!({"name": name, "in": "query", "allowEmptyValue": true, "schema": without_null(schema.clone())}));
     }
     if route.takes_idempotency_key {
         parameters.push(json!({"name": "Idempotency-Key", "in": "header", "schema": {"type": "string", "maxLength": 512}}));

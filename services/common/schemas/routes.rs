@@ -43,11 +43,16 @@ impl Route {
     }
 
     fn with_body(self, body: Value) -> Self {
-        Self { body, problems: &[403, 404, 413, 422], ..self }
+        Self { body, problems: &[400, 403, 404, 408, 413, 422], ..self }
     }
 
     fn command(self) -> Self {
-        Self { problems: &[403, 404, 409, 413, 422], takes_idempotency_key: true, is_command: true, ..self }
+        Self {
+            problems: &[400, 403, 404, 408, 409, 413, 422],
+            takes_idempotency_key: true,
+            is_command: true,
+            ..self
+        }
     }
 
     fn open(self) -> Self {
@@ -56,6 +61,8 @@ impl Route {
 }
 
 pub(super) fn routes(types: &mut Components) -> Vec<Route> {
+    let mut tickets = types.inline::<Items<Ticket>>();
+    tickets["properties"]["items"]["maxItems"] = json!(ROWS_PER_REQUEST);
     let mut routes = vec![
         Route {
             takes_idempotency_key: true,
@@ -92,7 +99,7 @@ pub(super) fn routes(types: &mut Components) -> Vec<Route> {
             types.output::<Items<Option<Receipt>>>(),
         )
         .with_query(types.inline::<WaitQuery>())
-        .with_body(types.input::<Items<Ticket>>()),
+        .with_body(tickets),
         Route::new(
             "get",
             "/v1/drafts",
@@ -132,7 +139,7 @@ pub(super) fn routes(types: &mut Components) -> Vec<Route> {
             "Hand in up to 200 invalid or ignored messages again",
             types.output::<Replayed>(),
         )
-        .with_body(types.input::<ReplayRequest>()),
+        .with_body(types.inline::<ReplayRequest>()),
         Route::new(
             "get",
             "/v1/polls",
@@ -155,10 +162,10 @@ pub(super) fn routes(types: &mut Components) -> Vec<Route> {
             "Stop approvals and deliveries",
             types.output::<CommandResult>(),
         )
-        .with_body(types.input::<PauseRequest>())
+        .with_body(types.inline::<PauseRequest>())
         .command(),
         Route::new("post", "/v1/resume", "resume", "Lift a pause", types.output::<CommandResult>())
-            .with_body(types.input::<PauseRequest>())
+            .with_body(types.inline::<PauseRequest>())
             .command(),
         Route::new(
             "get",
@@ -183,6 +190,13 @@ pub(super) fn routes(types: &mut Components) -> Vec<Route> {
             types.output::<Draft>(),
         )
         .command(),
+        Route::new(
+            "get",
+            "/v1/status",
+            "getStatus",
+            "Backlog, pending drafts, polls, failures and pauses",
+            types.output::<SystemStatus>(),
+        ),
         Route::new("get", "/healthz", "health", "The process is running", types.output::<Health>()).open(),
         Route::new(
             "get",

@@ -228,7 +228,8 @@ pub async fn forget(db: &mut Db, keys: &[Digest], ids: &[Uuid]) -> Result<()> {
     let delete = sqlx::query(
         "WITH log AS (DELETE FROM events WHERE key = ANY($1) AND draft = ANY($2)),
              work AS (DELETE FROM tasks WHERE job = ANY($3) AND draft = ANY($2)),
-             chat AS (DELETE FROM cards WHERE draft = ANY($2))
+             chat AS (DELETE FROM cards WHERE draft = ANY($2)),
+             spans AS (DELETE FROM traces WHERE draft = ANY($2))
          DELETE FROM drafts WHERE id = ANY($2)",
     );
     delete.bind(keys).bind(ids).bind(column(JobName::ALL, |job| job.as_str())).execute(db).await?;

@@ -12,6 +12,7 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("tasks", include_str!("migrations/0002_tasks.sql")),
     ("reviewers", include_str!("migrations/0003_reviewers.sql")),
     ("recovery", include_str!("migrations/0004_recovery.sql")),
+    ("traces", include_str!("migrations/0005_traces.sql")),
 ];
 
 impl Store {

@@ -20,11 +20,13 @@ pub mod recovery_notes;
 pub mod restoring;
 mod scratch;
 pub mod seen_events;
+pub mod server_facts;
 pub mod sessions;
 pub mod spending;
 pub mod spent_sends;
 pub mod stream_positions;
 pub mod tasks;
+pub mod traces;
 mod types;
 
 use std::{

@@ -1,9 +1,9 @@
-//! Counts over drafts for the inbox. `kinds` is what the reader is limited to.
+//! Counts over drafts for the inbox and the status. `kinds` is what the reader is limited to.
 
 use chrono::NaiveDate;
 
 use super::{Db, Result};
-use crate::common::domain::Status;
+use crate::common::domain::{Status, Time};
 
 /// Counting stops here, so that an open inbox costs the same however much is stored.
 pub const COUNT_LIMIT: i64 = 1000;
@@ -37,4 +37,24 @@ pub async fn activity(
          FROM days LEFT JOIN happened USING (day) GROUP BY day ORDER BY day",
     );
     Ok(activity.bind(kinds).bind(days).fetch_all(db).await?)
+}
+
+pub struct Totals {
+    pub pending: i64,
+    pub oldest_pending: Option<Time>,
+    pub failed: i64,
+    pub failed_cards: i64,
+    pub invalid: i64,
+}
+
+pub async fn totals(db: &mut Db) -> Result<Totals> {
+    let totals = sqlx::query_as(
+        "SELECT (SELECT count(*) FROM drafts WHERE status = 'pending'),
+             (SELECT created_at FROM drafts WHERE status = 'pending' ORDER BY id LIMIT 1),
+             (SELECT count(*) FROM drafts WHERE status = 'failed'),
+             (SELECT count(*) FROM cards WHERE failed_at IS NOT NULL),
+             (SELECT count(*) FROM outcomes WHERE outcome = 'invalid')",
+    );
+    let (pending, oldest_pending, failed, failed_cards, invalid) = totals.fetch_one(db).await?;
+    Ok(Totals { pending, oldest_pending, failed, failed_cards, invalid })
 }

@@ -30,6 +30,8 @@ pub struct Task {
     pub was_in_flight: bool,
     pub input: Option<String>,
     generation: i64,
+    /// Of the draft when it is loaded, and of the work once that has begun.
+    pub traceparent: Option<String>,
 }
 
 pub struct NewTask<'a> {
@@ -142,8 +144,8 @@ fn on_claimed(sql: &'static str, claim: &Claim) -> Query {
 }
 
 pub async fn load(db: &mut Db, claim: &Claim) -> Result<Option<Task>> {
-    let sql = "SELECT drafts.*, queued_at, attempts, in_flight, generation, input
-               FROM tasks JOIN drafts ON id = draft WHERE (job, draft, claim) = ($1, $2, $3)";
+    let sql = "SELECT drafts.*, queued_at, attempts, in_flight, generation, input, traceparent
+               FROM tasks JOIN drafts ON id = draft LEFT JOIN traces USING (draft) WHERE (job, draft, claim) = ($1, $2, $3)";
     let Some(row) = on_claimed(sql, claim).fetch_optional(db).await? else { return Ok(None) };
     Ok(Some(Task {
         claim: claim.clone(),
@@ -153,6 +155,7 @@ pub async fn load(db: &mut Db, claim: &Claim) -> Result<Option<Task>> {
         was_in_flight: row.try_get("in_flight")?,
         generation: row.try_get("generation")?,
         input: row.try_get("input")?,
+        traceparent: row.try_get("traceparent")?,
     }))
 }
 

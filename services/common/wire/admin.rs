@@ -21,6 +21,7 @@ pub struct AdminMessage {
     pub key: Option<Digest>,
     /// For `pause` and `resume`. None means every kind.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(limits::NAME_PATTERN))]
     pub kind: Option<String>,
     /// For `release`.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::common::domain::{Digest, Draft, Outcome, Status, Time};
+use crate::common::domain::{Digest, Draft, Outcome, Status, Time, json, limits};
 
 pub const PAGE_ITEMS: i64 = 500;
 pub const ROWS_PER_REQUEST: usize = 1000;
@@ -30,6 +30,7 @@ pub struct Items<T> {
 #[serde(deny_unknown_fields)]
 pub struct Ticket {
     pub receipt: Digest,
+    #[serde(deserialize_with = "json::whole")]
     pub sequence: i64,
 }
 
@@ -53,6 +54,7 @@ pub struct ItemOutcome {
 #[serde(deny_unknown_fields)]
 pub struct WaitQuery {
     /// How long to wait for the answer to exist, such as `5s`. At most 30 seconds are waited.
+    #[schemars(pattern("^(0|[0-9]{1,5}(ms|s|m))$"))]
     pub wait: Option<String>,
 }
 
@@ -60,10 +62,14 @@ pub struct WaitQuery {
 #[serde(deny_unknown_fields)]
 pub struct DraftQuery {
     pub status: Option<Status>,
+    #[schemars(pattern(limits::TEXT_PATTERN))]
     pub kind: Option<String>,
+    #[schemars(pattern(limits::TEXT_PATTERN))]
     pub entity: Option<String>,
+    #[schemars(pattern(limits::TEXT_PATTERN))]
     pub source: Option<String>,
     /// Text in the entity, recipient, subject or body.
+    #[schemars(pattern(limits::TEXT_PATTERN))]
     pub search: Option<String>,
     /// The default is 50.
     #[schemars(range(min = 1, max = 500))]

@@ -4,7 +4,7 @@ use uuid::Uuid;
 
 use super::FieldError;
 use crate::common::domain::{
-    Action, Changes, Command, Context, Draft, Refusal, RefusalCode, Step, Time, Usage, Verb, limits,
+    Action, Changes, Command, Context, Draft, Refusal, RefusalCode, Step, Time, Usage, Verb, json, limits,
 };
 
 const ID_BYTES: usize = 128;
@@ -27,22 +27,28 @@ pub struct CommandMessage {
     /// The revision that the giver saw.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "i32")]
+    #[serde(deserialize_with = "json::optional_whole")]
     pub revision: Option<i32>,
     /// Null clears it.
     #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "present")]
+    #[schemars(pattern(limits::TEXT_PATTERN))]
     pub to: Option<Option<String>>,
     /// Null clears it.
     #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "present")]
+    #[schemars(pattern(limits::TEXT_PATTERN))]
     pub subject: Option<Option<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(limits::FILLED_PATTERN))]
     pub body: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub context: Option<Context>,
     /// Up to 1,000 bytes.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(limits::TEXT_PATTERN))]
     pub reason: Option<String>,
     /// For the writer, such as "shorter, in German". Up to 1,000 bytes.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(limits::TEXT_PATTERN))]
     pub instruction: Option<String>,
     /// What writing it cost.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -4,7 +4,7 @@ use chrono::NaiveDate;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::common::domain::Time;
+use crate::common::domain::{Time, limits};
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Guards {
@@ -19,6 +19,7 @@ pub struct Guards {
 #[serde(deny_unknown_fields, default)]
 pub struct PauseRequest {
     /// None means every kind.
+    #[schemars(pattern(limits::NAME_PATTERN))]
     pub kind: Option<String>,
 }
 

@@ -8,6 +8,7 @@ mod proposal;
 mod read;
 mod slack;
 mod sources;
+mod status;
 
 pub use admin::{AdminAction, AdminMessage, AdminVerb, HeldQuery, HeldSend};
 pub use answers::*;
@@ -17,3 +18,4 @@ pub use proposal::{NativeProposal, Scalar, WithdrawFlag};
 pub use read::{FieldError, read_object};
 pub use slack::SlackButton;
 pub use sources::*;
+pub use status::{Backlog, SystemStatus};

@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer, de};
 use serde_json::value::RawValue;
 
 use super::FieldError;
-use crate::common::domain::{Context, Withdraw, json::Node};
+use crate::common::domain::{Context, Withdraw, json::Node, limits};
 
 /// For this key, at this version, draft this, or withdraw.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -14,24 +14,34 @@ use crate::common::domain::{Context, Withdraw, json::Node};
 pub struct NativeProposal {
     /// The source's fixed id for what the draft is about, up to 512 bytes.
     #[schemars(required)]
+    #[schemars(extend("pattern" = limits::FILLED_PATTERN))]
     pub entity: Option<Scalar>,
     /// The action type, lower-cased on arrival.
-    #[schemars(required, pattern("^[A-Za-z0-9_-]{1,64}$"))]
+    #[schemars(required, pattern(limits::NAME_PATTERN))]
     pub kind: Option<String>,
     /// An exact number or an RFC 3339 time. Required unless the source's versions are `arrival`.
     pub version: Option<Scalar>,
     /// An integer that orders equal versions.
+    #[serde(default)]
+    #[schemars(schema_with = "rank_schema")]
     pub rank: Option<Scalar>,
     /// Tells apart entities of different accounts or regions that share an id.
     pub scope: Option<Scalar>,
     /// The source's id for this event, so that a retry with other bytes is still a duplicate.
     pub event_id: Option<Scalar>,
+    #[schemars(pattern(limits::TEXT_PATTERN))]
     pub to: Option<String>,
+    #[schemars(pattern(limits::TEXT_PATTERN))]
     pub subject: Option<String>,
     /// Required unless the kind has a writer or this is a withdrawal.
+    #[schemars(pattern(limits::TEXT_PATTERN))]
     pub body: Option<String>,
     pub context: Option<Context>,
     pub withdraw: Option<WithdrawFlag>,
+}
+
+fn rank_schema(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": ["integer", "string", "null"], "format": "int64", "pattern": "^([+-]?[0-9]{1,18})?$"})
 }
 
 /// A string, or a number kept as its digits.
@@ -55,7 +65,7 @@ impl JsonSchema for Scalar {
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": ["string", "number"], "description": "The number 42 and the string \"42\" are the same."})
+        json_schema!({"type": ["string", "number"], "pattern": limits::TEXT_PATTERN, "description": "The number 42 and the string \"42\" are the same."})
     }
 }
 

@@ -5,18 +5,21 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::Ticket;
-use crate::common::domain::{Digest, Outcome, Time};
+use crate::common::domain::{Digest, Outcome, Time, limits};
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct OutcomeQuery {
+    #[schemars(pattern(limits::TEXT_PATTERN))]
     pub source: Option<String>,
+    #[schemars(pattern(limits::TEXT_PATTERN))]
     pub entity: Option<String>,
     pub outcome: Option<Outcome>,
     /// The default is 50.
     #[schemars(range(min = 1, max = 500))]
     pub limit: Option<i64>,
     /// The `next_cursor` of the page before.
+    #[schemars(pattern(limits::TEXT_PATTERN))]
     pub cursor: Option<String>,
 }
 
@@ -42,9 +45,11 @@ pub struct OutcomeRecord {
 #[derive(Debug, Default, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct ReplayRequest {
+    #[schemars(pattern(limits::TEXT_PATTERN))]
     pub source: Option<String>,
     pub receipt: Option<Digest>,
     /// `invalid`, `ignored` or `stale`. The default is the first two.
+    #[schemars(with = "Option<String>", extend("enum" = ["invalid", "ignored", "stale", null]))]
     pub outcome: Option<Outcome>,
     /// The `next_cursor` of the answer before.
     pub cursor: Option<String>,
@@ -68,6 +73,12 @@ pub struct PollState {
     pub blocked_until: Option<Time>,
     pub last_good_run: Option<GoodRun>,
     pub last_error: Option<PollError>,
+}
+
+impl PollState {
+    pub fn is_failing(&self) -> bool {
+        self.last_error.as_ref().map(|error| error.at) > self.last_good_run.as_ref().map(|run| run.at)
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

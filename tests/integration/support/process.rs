@@ -72,7 +72,7 @@ impl Process {
         let mut process = Self { child, log, url: String::new() };
         process.url = eventually("the process listens", async || {
             assert!(process.child.try_wait().unwrap().is_none(), "the process ended at start");
-            Some(process.log().split_once("listening on ")?.1.split_once('\n')?.0.to_owned())
+            Some(process.log().split_once("listening on ")?.1.split_once(['\n', '"'])?.0.to_owned())
         })
         .await;
         process

@@ -1,0 +1,106 @@
+//! `draftgate doctor`: checks a deployment's settings and servers, and says how to fix each finding.
+//! It stores no message and migrates nothing.
+
+mod nats;
+mod postgres;
+
+use std::fmt::Display;
+
+use anyhow::ensure;
+use clap::ValueEnum;
+
+use super::{
+    output::{count, print},
+    serve::ServiceName,
+    settings::Deployment,
+};
+use crate::common::{
+    config::{Config, Role},
+    service::{Environment, Shutdown},
+    store::StoreError,
+    visible::reveal_line,
+};
+
+#[derive(Default)]
+struct Report {
+    problems: u64,
+    warnings: u64,
+}
+
+impl Report {
+    fn ok(&self, what: impl Display) {
+        print(format!("ok       {what}"));
+    }
+
+    fn warn(&mut self, what: impl Display, fix: &str) {
+        self.warnings += 1;
+        print(format!("warning  {}\n         Fix: {fix}", reveal_line(&format!("{what:#}"))));
+    }
+
+    fn problem(&mut self, what: impl Display, fix: &str) {
+        self.problems += 1;
+        print(format!("PROBLEM  {}\n         Fix: {fix}", reveal_line(&format!("{what:#}"))));
+    }
+
+    fn require<T>(&mut self, result: Result<T, impl Display>, fix: &str) -> Option<T> {
+        result.map_err(|error| self.problem(error, fix)).ok()
+    }
+}
+
+pub async fn run(deployment: Deployment) -> anyhow::Result<()> {
+    let (mut report, servers) = (Report::default(), deployment.servers());
+    let config = report.require(deployment.config(), "correct the file that DRAFTGATE_CONFIG names");
+    config.iter().for_each(|config| check_config(&mut report, config, deployment.is_dev()));
+    let store = postgres::check(&mut report, &servers).await;
+    // Without the config, the streams' names are unknown.
+    if let Some(config) = config
+        && let Some(broker) = nats::check(&mut report, &servers, &config).await
+        && store.is_some()
+    {
+        check_services(&mut report, Environment::new(config, broker, store, Shutdown::default())).await?;
+    }
+    let summary = format!("{} and {}", count(report.problems, "problem"), count(report.warnings, "warning"));
+    ensure!(report.problems == 0, "found {summary}");
+    print(format!("Found {summary}."));
+    Ok(())
+}
+
+fn check_config(report: &mut Report, config: &Config, is_dev: bool) {
+    report.ok(format!(
+        "the config has {} and {}",
+        count(config.sources.len() as u64, "source"),
+        count(config.users.len() as u64, "user")
+    ));
+    if config.sources.is_empty() {
+        report.warn("there is no source, so every message is invalid", "add a [sources.NAME] table");
+    }
+    if !is_dev && config.users.values().all(|user| user.role != Role::Admin) {
+        report.warn(
+            "there is no admin, so nobody can pause over HTTP",
+            "add a [users.NAME] table with role = \"admin\"",
+        );
+    }
+}
+
+async fn check_services(report: &mut Report, environment: Environment) -> anyhow::Result<()> {
+    match environment.store()?.db().await {
+        Ok(_) => report.ok("the database is level with the broker"),
+        Err(error @ StoreError::Behind) => {
+            report.problem(error, "check that both URLs are of one deployment, then run that")
+        }
+        Err(error) => report.problem(error, "run this again once both servers answer"),
+    }
+    let mut started = Vec::new();
+    for service in ServiceName::value_variants() {
+        let name = service.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default();
+        match service.start(&environment) {
+            Ok(_) => started.push(name),
+            Err(error) => report.warn(
+                format!("{name} cannot start here: {error:#}"),
+                "provide that secret wherever this service runs",
+            ),
+        }
+    }
+    report.ok(format!("the secrets are here for: {}", started.join(", ")));
+    Ok(())
+}

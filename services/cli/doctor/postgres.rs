@@ -1,0 +1,43 @@
+use super::Report;
+use crate::{
+    cli::settings::Servers,
+    common::store::{Store, server_facts},
+};
+
+/// Gives the store if the services could use it.
+pub(super) async fn check(report: &mut Report, servers: &Servers) -> Option<Store> {
+    let fix = "check DATABASE_URL, and that the server is up and lets this host in";
+    let store = report.require(servers.store().await, fix)?;
+    let facts = report.require(async { server_facts::read(&mut *store.db().await?).await }.await, fix)?;
+    match facts.major {
+        15.. => report.ok(format!("Postgres {} answers", facts.major)),
+        major => report.problem(format!("Postgres {major} is too old"), "upgrade to 15 or later"),
+    }
+    if facts.is_read_only {
+        report.problem("the database is read-only", "point DATABASE_URL at the primary");
+    }
+    if facts.encoding != "UTF8" {
+        report.problem(
+            format!("the database's encoding is {}", facts.encoding),
+            "create it with ENCODING 'UTF8'",
+        );
+    }
+    for setting in facts.durability_off {
+        report.warn(format!("Postgres has {setting} off, so a crash can lose decisions"), "turn it on");
+    }
+    let skew = (chrono::Utc::now() - facts.now).num_seconds().abs();
+    if skew > 5 {
+        report.warn(
+            format!("this clock and the database's differ by {skew} seconds"),
+            "keep both in time with NTP",
+        );
+    }
+    if !facts.forbidden_tables.is_empty() {
+        let what = format!("the user may not read and write {}", facts.forbidden_tables.join(", "));
+        report.problem(what, "GRANT SELECT, INSERT, UPDATE, DELETE on them");
+        return None;
+    }
+    report.require(store.require_migrated().await, "run that as a user who may create tables")?;
+    report.ok("the database is migrated, and its tables are open to this user");
+    Some(store)
+}

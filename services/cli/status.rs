@@ -1,0 +1,85 @@
+use chrono::Utc;
+
+use super::{
+    client::Connection,
+    output::{count, print, print_json, timestamp},
+};
+use crate::common::{domain::Time, visible::reveal_line, wire::SystemStatus};
+
+pub async fn run(connection: Connection) -> anyhow::Result<()> {
+    let status: SystemStatus = connection.as_user()?.get("/v1/status", &()).await?;
+    match connection.json {
+        true => print_json(&status),
+        false => {
+            lines(&status).iter().for_each(|(label, text)| print(format!("{label:9} {}", reveal_line(text))))
+        }
+    }
+    Ok(())
+}
+
+fn age(time: Time) -> String {
+    humantime::format_duration(
+        std::time::Duration::from_secs((Utc::now() - time).num_seconds().max(0) as u64),
+    )
+    .to_string()
+}
+
+fn lines(status: &SystemStatus) -> Vec<(&'static str, String)> {
+    let backlog =
+        status.backlog.as_ref().map_or("unknown, since the broker does not answer".to_owned(), |backlog| {
+            format!("{}, {}", count(backlog.intake, "message"), count(backlog.commands, "command"))
+        });
+    let queued = status.oldest_queued_event.into_iter().chain(status.oldest_queued_message).min();
+    let oldest = status.oldest_pending_draft.map(|time| format!(", the oldest for {}", age(time)));
+    let mut lines = vec![
+        ("Backlog", backlog),
+        (
+            "Outbox",
+            queued.map_or("empty".to_owned(), |time| format!("its oldest row has waited {}", age(time))),
+        ),
+        ("Pending", count(status.pending_drafts as u64, "draft") + &oldest.unwrap_or_default()),
+    ];
+    if status.database_is_behind {
+        lines.push((
+            "Halted",
+            "the database is behind the broker: draftgate rebuild --from-stream".to_owned(),
+        ));
+    }
+    let failures = [
+        (status.failed_sends, "failed send", "draftgate list --status failed"),
+        (status.held_sends, "held send", "draftgate held"),
+        (status.invalid_items, "invalid item", "draftgate outcomes --outcome invalid"),
+        (status.failed_notifications, "failed notification", "see the inbox's admin page"),
+    ];
+    let failures = failures
+        .iter()
+        .filter(|(number, ..)| *number > 0)
+        .map(|(number, noun, next)| format!("{}: {next}", count(*number as u64, noun)));
+    let pauses = status.pauses.iter().map(|pause| {
+        format!(
+            "{}, by {} since {}",
+            pause.kind.as_deref().unwrap_or("every kind"),
+            pause.by,
+            timestamp(pause.since)
+        )
+    });
+    let polls = status.polls.iter().map(|poll| {
+        let good = poll
+            .last_good_run
+            .as_ref()
+            .map_or("no good run yet".to_owned(), |run| format!("last good run {} ago", age(run.at)));
+        let error = poll
+            .last_error
+            .as_ref()
+            .filter(|_| poll.is_failing())
+            .map(|error| format!("; failing: {}", error.message));
+        format!("{}: {good}{}", poll.source, error.unwrap_or_default())
+    });
+    for (label, texts) in
+        [("Failures", failures.collect::<Vec<_>>()), ("Paused", pauses.collect()), ("Polls", polls.collect())]
+    {
+        lines.extend(texts.is_empty().then(|| (label, "none".to_owned())));
+        lines.extend(texts.into_iter().map(|text| (label, text)));
+    }
+    lines
+}
