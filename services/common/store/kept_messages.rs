@@ -24,10 +24,11 @@ pub async fn keep(db: &mut Db, mut messages: Vec<&Message>) -> Result<()> {
     Ok(())
 }
 
+type Row = (String, Option<Vec<u8>>, Vec<u8>, i64);
+
 pub async fn get(db: &mut Db, receipt: Digest) -> Result<Option<Message>> {
     let sql = "SELECT source, meta, payload, received_nanos FROM kept_messages WHERE receipt = $1";
-    let row: Option<(String, Option<Vec<u8>>, Vec<u8>, i64)> =
-        sqlx::query_as(sql).bind(receipt).fetch_optional(db).await?;
+    let row: Option<Row> = sqlx::query_as(sql).bind(receipt).fetch_optional(db).await?;
     Ok(row.map(|(source, meta, payload, nanos)| {
         let meta = meta.and_then(|bytes| String::from_utf8(bytes).ok());
         Message::new(source, meta, payload.into(), Time::from_timestamp_nanos(nanos))
