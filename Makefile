@@ -1,4 +1,4 @@
-.PHONY: run test test-faults test-matrix test-deploy test-examples test-n8n test-model lint schemas bench servers test-tools
+.PHONY: run test test-faults test-matrix test-deploy test-examples test-n8n test-install test-model lint schemas bench servers test-tools
 
 # Starts `draftgate dev`, hands in the example proposals, and stays up.
 run: servers
@@ -19,13 +19,13 @@ test-deploy test-examples test-n8n: servers
 	cargo build --locked
 	scripts/$@
 
-test-model: servers
-	scripts/test-model
+test-install test-model: servers
+	scripts/$@
 
 lint:
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
-	shellcheck .ci/run scripts/* examples/curl/*.sh tests/clients/install
+	shellcheck .ci/run deploy/up scripts/* examples/curl/*.sh tests/clients/install
 	npx --yes oxlint@1.99.0 --deny-warnings services/review/inbox/assets examples/javascript
 
 # Rewrites proto-schemas/ from the Rust types.

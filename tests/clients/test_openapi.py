@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psycopg
 import requests
 from harness import Draftgate, Json
 
@@ -27,6 +28,14 @@ def ready_for(gate: Draftgate, verb: str) -> str:
     return draft
 
 
+def held(gate: Draftgate) -> str:
+    """A send that is held, as after a loss of data."""
+    draft = ready_for(gate, "sent")
+    with psycopg.connect(gate.database_url) as connection:
+        connection.execute("INSERT INTO held_sends VALUES (%s, 'a test holds it', now())", [draft])
+    return draft
+
+
 def seed(gate: Draftgate) -> dict[str, list[Json]]:
     """For each operation, the ids to use in turn."""
     verbs = ["reopen", "retry", "cancel", "approve", "reject", "edit", "write", "redraft", "sent", "failed"]
@@ -35,6 +44,7 @@ def seed(gate: Draftgate) -> dict[str, list[Json]]:
         for draft in drafts[verb]:
             gate.wait_for(draft, event)
     seeds = {verb: [{"path": {"id": draft}, "revision": 1} for draft in drafts[verb]] for verb in verbs}
+    seeds["release"] = [{"path": {"id": held(gate)}} for _ in range(8)]
     seeds["getDraft"] = seeds["getDraftEvents"] = [{"path": {"id": drafts[verb][0]}} for verb in verbs]
     seeds["intake"] = seeds["intakeRows"] = [{"path": {"source": "demo"}}]
     item = gate.propose()
