@@ -1,6 +1,6 @@
 //! A process's CPU time and memory, where there is a `/proc`.
 
-use std::fs;
+use std::{fs, process::Command, time::Duration};
 
 const TICKS_PER_SECOND: f64 = 100.0;
 
@@ -22,4 +22,15 @@ pub fn peak_megabytes(pid: u32) -> Option<f64> {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
     let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
     Some(line.trim().trim_end_matches(" kB").parse::<f64>().ok()? * 1024.0 / 1e6)
+}
+
+/// Runs the command to its end, and returns its peak memory in megabytes.
+pub async fn run(command: &mut Command) -> anyhow::Result<f64> {
+    let (mut process, mut megabytes) = (command.spawn()?, f64::NAN);
+    while process.try_wait()?.is_none() {
+        megabytes = peak_megabytes(process.id()).unwrap_or(megabytes);
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+    anyhow::ensure!(process.wait()?.success(), "{:?} failed", command.get_args().next());
+    Ok(megabytes)
 }
