@@ -14,6 +14,8 @@ mod throughput;
 mod usage;
 mod workload;
 
+use std::time::Duration;
+
 use clap::{Parser, ValueEnum};
 use report::Report;
 
@@ -24,6 +26,9 @@ struct Arguments {
     /// Repeat everything, and end with each figure's median
     #[arg(long, default_value_t = 1)]
     runs: usize,
+    /// How long `webhooks` is sustained
+    #[arg(long, default_value_t = 60)]
+    seconds: u64,
     /// Cargo passes it
     #[arg(long, hide = true)]
     bench: bool,
@@ -31,6 +36,7 @@ struct Arguments {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Measure {
+    Baseline,
     Webhooks,
     Github,
     Skew,
@@ -45,7 +51,7 @@ enum Measure {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
-    let Arguments { mut measures, runs, .. } = Arguments::parse();
+    let Arguments { mut measures, runs, seconds, .. } = Arguments::parse();
     if measures.is_empty() {
         measures.extend(Measure::value_variants().iter().filter(|measure| **measure != Measure::Sync));
     }
@@ -54,7 +60,8 @@ async fn main() -> anyhow::Result<()> {
         report.begin_run();
         for measure in &measures {
             match measure {
-                Measure::Webhooks => throughput::webhooks(report).await,
+                Measure::Baseline => throughput::bare_sql(report).await,
+                Measure::Webhooks => throughput::webhooks(report, Duration::from_secs(seconds)).await,
                 Measure::Github => throughput::github(report).await,
                 Measure::Skew => throughput::skew(report).await,
                 Measure::File => file::measure(report).await,

@@ -123,7 +123,8 @@ impl Rig {
 
     /// The messages that the projector has yet to commit.
     pub async fn backlog(&self) -> anyhow::Result<u64> {
-        let info: Value = self.jetstream.request("CONSUMER.INFO.DRAFTGATE_INTAKE.projector", &()).await?;
+        let answer = self.client.request("$JS.API.CONSUMER.INFO.DRAFTGATE_INTAKE.projector", "".into());
+        let info: Value = serde_json::from_slice(&answer.await?.payload)?;
         let counts = info["num_pending"].as_u64().zip(info["num_ack_pending"].as_u64());
         counts.map(|(waiting, in_hand)| waiting + in_hand).ok_or_else(|| anyhow::anyhow!("NATS says {info}"))
     }

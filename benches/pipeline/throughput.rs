@@ -16,7 +16,7 @@ use crate::{
 
 pub const MAIN_FIGURE: &str = "webhooks";
 pub const SHORT_RUN: Duration = Duration::from_secs(15);
-const LONG_RUN: Duration = Duration::from_secs(60);
+
 /// Intake outruns the projector, so the load waits here. Else most of a run would be the draining.
 const MOST_BACKLOG: u64 = 5_000;
 
@@ -66,11 +66,15 @@ pub async fn sustain_changes(
     Ok(sustained)
 }
 
-pub async fn webhooks(report: &mut Report) -> anyhow::Result<()> {
+pub async fn bare_sql(report: &mut Report) -> anyhow::Result<()> {
     report.add("baseline", baseline::events_per_second().await?, "events/s");
+    Ok(())
+}
+
+pub async fn webhooks(report: &mut Report, length: Duration) -> anyhow::Result<()> {
     let rig = Rig::start().await?;
     let (stored_before, cpu_before) = (stored_bytes(&rig).await?, rig.cpu_seconds());
-    let Sustained { count, rate } = sustain_changes(&rig, LONG_RUN, workload::ordinary_webhook).await?;
+    let Sustained { count, rate } = sustain_changes(&rig, length, workload::ordinary_webhook).await?;
     report.add(MAIN_FIGURE, rate, "events/s");
     report.compare(MAIN_FIGURE, rate, "baseline");
     rig.report_cpu(report, MAIN_FIGURE, cpu_before, 1e6 / count as f64, "µs/event");
