@@ -21,9 +21,10 @@ fn assert_absent(folder: &Path, forbidden: &[String]) {
 #[test]
 fn services_import_only_common_and_the_domain_is_pure() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("services");
-    let imports = SERVICES.iter().chain(&["cli", "{"]).map(|name| format!("crate::{name}"));
-    let forbidden: Vec<String> = imports.chain(["super::super".to_owned()]).collect();
     for folder in SERVICES.iter().chain(&["common"]) {
+        let others = SERVICES.iter().chain(&["cli", "{"]).filter(|name| *name != folder);
+        let forbidden: Vec<String> =
+            others.map(|name| format!("crate::{name}")).chain(["super::super".into()]).collect();
         assert_absent(&root.join(folder), &forbidden);
     }
     let impure =

@@ -108,10 +108,11 @@ async fn p5_a_send_left_in_the_outbox_is_not_stored_twice() {
     let first = system.sends().await;
 
     // As after a crash between publishing and removing the row, past the duplicate window.
+    let payload = hex::encode(&system.messages("SENDS").await[0].payload);
     system
         .sql(&format!(
             "INSERT INTO message_outbox (id, due_at, is_send, subject, payload)
-         VALUES ('{id}', now() + interval '1.5 s', true, 'draftgate.sends.reply.{id}', '{{}}')"
+             VALUES ('{id}', now() + interval '1.5 s', true, 'draftgate.sends.reply.{id}', decode('{payload}', 'hex'))"
         ))
         .await;
     assert_eq!(system.sends().await, first);

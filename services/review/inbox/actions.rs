@@ -5,14 +5,12 @@ use serde::Deserialize;
 use uuid::Uuid;
 
 use super::session::Visitor;
-use crate::{
-    common::{
-        domain::Verb,
-        http::{Params, Problem, Segment},
-        wire::{AdminVerb, Replayed},
-    },
-    review::{State, admin, commands, outcomes},
+use crate::common::{
+    domain::Verb,
+    http::{Params, Problem, Segment},
+    wire::{AdminVerb, Replayed},
 };
+use crate::review::{State, admin, commands, outcomes};
 
 #[derive(Deserialize)]
 pub(super) struct Chosen<V> {

@@ -6,15 +6,13 @@ use axum::response::Response;
 use serde_json::json;
 
 use super::{list::row, pages::PageError, session::Visitor};
-use crate::{
-    common::{
-        config::Role,
-        domain::{Outcome, Status},
-        store::{cards, drafts, held_sends, outcomes, overview},
-        wire::{DraftQuery, OutcomeQuery},
-    },
-    review::State,
+use crate::common::{
+    config::Role,
+    domain::{Outcome, Status},
+    store::{cards, drafts, held_sends, outcomes, overview},
+    wire::{DraftQuery, OutcomeQuery},
 };
+use crate::review::State;
 
 const ROWS: i64 = 20;
 const DAYS: i32 = 14;

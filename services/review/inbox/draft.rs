@@ -9,15 +9,13 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{Review, session::Visitor, timeline};
-use crate::{
-    common::{
-        domain::{Content, Draft, Status, Time},
-        http::{Params, Problem, Segment},
-        store::events,
-        visible::{Piece, pieces},
-    },
-    review::State,
+use crate::common::{
+    domain::{Content, Draft, Status, Time},
+    http::{Params, Problem, Segment},
+    store::events,
+    visible::{Piece, pieces},
 };
+use crate::review::State;
 
 pub(super) async fn panel(
     review: State,

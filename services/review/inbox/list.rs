@@ -8,15 +8,13 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{Review, draft, pages::PageError, session::Visitor};
-use crate::{
-    common::{
-        domain::{Draft, Status, limits},
-        http::{Params, Problem},
-        store::{drafts, overview, pauses},
-        wire::{DraftQuery, Page},
-    },
-    review::State,
+use crate::common::{
+    domain::{Draft, Status, limits},
+    http::{Params, Problem},
+    store::{drafts, overview, pauses},
+    wire::{DraftQuery, Page},
 };
+use crate::review::State;
 
 const ROWS: i64 = 100;
 const EXCERPT_BYTES: usize = 200;

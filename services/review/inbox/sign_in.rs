@@ -13,14 +13,12 @@ use super::{
     pages::{self, PageError},
     session::{self, Visitor},
 };
-use crate::{
-    common::{
-        domain::Digest,
-        http::{Actor, Params, Problem},
-        store::sessions,
-    },
-    review::State,
+use crate::common::{
+    domain::Digest,
+    http::{Actor, Params, Problem},
+    store::sessions,
 };
+use crate::review::State;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
