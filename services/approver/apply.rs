@@ -58,6 +58,7 @@ impl BatchWork for Approver {
                 decided.push(id);
             }
         }
+        gate.save_deliveries(&mut ledger).await?;
         let decided: Vec<(&str, &StoredResult)> = decided.into_iter().map(|id| (id, &results[id])).collect();
         let now = ledger.now;
         command_results::add(ledger.db(), &decided, now).await?;
@@ -96,7 +97,7 @@ impl BatchWork for Approver {
 
 impl Approver {
     async fn open_ledger(&self, orders: &[(&str, &Order)]) -> store::Result<(Ledger, Targets)> {
-        let mut transaction = self.store.begin().await?;
+        let mut transaction = self.store.begin_batch(orders.len()).await?;
         let (mut ids, mut keys) = (Vec::new(), Vec::new());
         for (_, order) in orders {
             ids.extend(order.instruction.draft());
@@ -104,20 +105,20 @@ impl Approver {
                 keys.push(key);
             }
         }
-        let found = drafts::keys_and_kinds(&mut transaction, &ids).await?;
-        let wanted: Vec<(Digest, Uuid)> = found.iter().map(|(id, key, _)| (*key, *id)).collect();
+        let found = drafts::origins(&mut transaction, &ids).await?;
+        let wanted: Vec<(Digest, Uuid)> = found.iter().map(|draft| (draft.key, draft.id)).collect();
         keys.extend(wanted.iter().map(|(key, _)| *key));
         let mut ledger = Ledger::open(transaction, keys).await?;
         ledger.load_drafts(&wanted).await?;
-        Ok((ledger, found.into_iter().map(|(id, key, kind)| (id, (key, kind))).collect()))
+        Ok((ledger, found.into_iter().map(|draft| (draft.id, (draft.key, draft.kind))).collect()))
     }
 }
 
-async fn decide(
+async fn decide<'a>(
     id: &str,
-    order: &Order,
+    order: &'a Order,
     targets: &Targets,
-    gate: &mut Gate<'_>,
+    gate: &mut Gate<'a>,
     ledger: &mut Ledger,
 ) -> store::Result<CommandResult> {
     let now = ledger.now;

@@ -19,11 +19,18 @@ pub(super) type Decision = store::Result<Result<(), Refusal>>;
 pub(super) struct Gate<'a> {
     pub config: &'a Config,
     pauses: Vec<Pause>,
+    /// The tasks of approvals, which are saved together.
+    deliveries: Vec<NewTask<'a>>,
 }
 
 impl<'a> Gate<'a> {
     pub async fn lock(config: &'a Config, ledger: &mut Ledger) -> store::Result<Self> {
-        Ok(Self { config, pauses: pauses::lock(ledger.db(), true).await? })
+        Ok(Self { config, pauses: pauses::lock(ledger.db(), true).await?, deliveries: Vec::new() })
+    }
+
+    /// Must come before the commit, and before anything that reads delivery tasks.
+    pub async fn save_deliveries(&mut self, ledger: &mut Ledger) -> store::Result<()> {
+        tasks::add(ledger.db(), JobName::Deliver, &std::mem::take(&mut self.deliveries)).await
     }
 
     pub async fn set_paused(
@@ -43,10 +50,10 @@ impl<'a> Gate<'a> {
     }
 
     pub async fn decide(
-        &self,
+        &mut self,
         ledger: &mut Ledger,
         key: Digest,
-        kind_name: &str,
+        kind_name: &'a str,
         command: &Command,
     ) -> Decision {
         let (kind, now) = (self.config.kind(kind_name), ledger.now);
@@ -92,12 +99,7 @@ impl<'a> Gate<'a> {
         {
             let input = Some(json::to_string(&packing::seal(parcel, &send)));
             // It becomes due once the broker holds the send.
-            tasks::add(
-                ledger.db(),
-                JobName::Deliver,
-                &[NewTask { draft: command.draft, lane: kind_name, delay: None, input }],
-            )
-            .await?;
+            self.deliveries.push(NewTask { draft: command.draft, lane: kind_name, delay: None, input });
         }
         spending::spend(ledger.db(), &budgets, now).await.map(Ok)
     }
@@ -115,7 +117,7 @@ impl<'a> Gate<'a> {
         command: &Command,
         draft: &Draft,
         key: &KeyState,
-    ) -> Result<Option<&AutoApprove>, Refusal> {
+    ) -> Result<Option<&'a AutoApprove>, Refusal> {
         if !command.by.starts_with(AutoApprove::ACTOR_PREFIX) {
             return Ok(None);
         }

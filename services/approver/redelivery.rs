@@ -19,10 +19,11 @@ use crate::common::{
 };
 
 impl Gate<'_> {
-    pub async fn prepare_step(&self, ledger: &mut Ledger, key: Digest, id: Uuid, step: Step) -> Decision {
+    pub async fn prepare_step(&mut self, ledger: &mut Ledger, key: Digest, id: Uuid, step: Step) -> Decision {
         if !matches!(step, Step::Cancel | Step::Retry) {
             return Ok(Ok(()));
         }
+        self.save_deliveries(ledger).await?;
         let draft = ledger.record(key).draft(id).cloned();
         match (step, tasks::delivery_of(ledger.db(), id).await?, draft) {
             (Step::Cancel, Delivery::UnderWay | Delivery::Arrived, _) => Ok(Err(
@@ -36,7 +37,8 @@ impl Gate<'_> {
     }
 
     /// Publishes a held send again, which the broker refuses if it has it, and lets its delivery go on.
-    pub async fn release(&self, ledger: &mut Ledger, key: Digest, id: Uuid, by: &str) -> Decision {
+    pub async fn release(&mut self, ledger: &mut Ledger, key: Digest, id: Uuid, by: &str) -> Decision {
+        self.save_deliveries(ledger).await?;
         let is_held = held_sends::contains(ledger.db(), id).await?;
         let held = ledger.record(key).draft(id).filter(|draft| is_held && draft.status == Status::Approved);
         let Some(draft) = held.cloned() else {

@@ -3,6 +3,7 @@ use std::{net::SocketAddr, time::Duration};
 use anyhow::Context as _;
 use axum::Router;
 use clap::{Args, ValueEnum};
+use nix::sys::socket::{self, Backlog};
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
@@ -64,7 +65,12 @@ impl Listen {
 }
 
 async fn bind(address: &str, setting: &str) -> anyhow::Result<TcpListener> {
-    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address} ({setting})"))
+    let listener = TcpListener::bind(address)
+        .await
+        .with_context(|| format!("cannot listen on {address} ({setting})"))?;
+    // The default queue of 128 makes a burst of webhooks wait a second for their connections.
+    socket::listen(&listener, Backlog::MAXCONN)?;
+    Ok(listener)
 }
 
 #[derive(Args)]

@@ -12,7 +12,7 @@ use super::{
     effects, fail_point,
     relay::{EventBatch, QueuedEvent, Unpublished},
     store::{
-        self, Db, Result, Transaction, drafts, event_outbox, events, keys,
+        Db, Result, Transaction, drafts, event_outbox, events, keys,
         message_outbox::{self, QueuedMessage},
     },
 };
@@ -31,10 +31,10 @@ impl Ledger {
     pub async fn open(mut transaction: Transaction, mut wanted: Vec<Digest>) -> Result<Self> {
         wanted.sort_unstable();
         wanted.dedup();
-        keys::lock(&mut transaction, &wanted).await?;
+        let now = keys::lock(&mut transaction, &wanted).await?;
         let loaded = keys::load(&mut transaction, &wanted).await?;
         let records = loaded.into_iter().map(|record| (record.state.id, record)).collect();
-        let now = store::now(&mut transaction).await?;
+
         Ok(Self { transaction, records, now, messages: Vec::new() })
     }
 

@@ -14,9 +14,8 @@ use super::{
     domain::{CloudEvent, Digest, Draft, Event},
     fail_point,
     store::{
-        self, Db, Store, event_outbox, events,
+        self, Store, event_outbox, events,
         message_outbox::{self, QueuedMessage},
-        stream_positions,
         tasks::JobName,
         traces,
     },
@@ -179,8 +178,7 @@ impl Lane for EventLane<'_> {
                 event_outbox::narrow(&mut db, batch.id, &left).await?;
             }
         }
-        event_outbox::remove(&mut db, &finished).await?;
-        note_position(&mut db, Stream::Events, results.iter()).await?;
+        event_outbox::remove(&mut db, &finished, last_sequence(results.iter())).await?;
         fail_point::pass("after-clearing-events");
         Ok(results.into_iter().find_map(Result::err).map(|error| error.to_string()))
     }
@@ -218,19 +216,12 @@ impl Lane for MessageLane<'_> {
         let sent = || queued.iter().zip(&results);
         let stored: Vec<Uuid> =
             sent().filter(|(_, result)| result.is_ok()).map(|(message, _)| message.id).collect();
-        let mut db = self.0.store.db().await?;
-        let has_released = message_outbox::remove(&mut db, &stored).await?;
-
+        let position = last_sequence(sent().filter(|(message, _)| message.is_send).map(|(_, result)| result));
+        let has_released = message_outbox::remove(&mut *self.0.store.db().await?, &stored, position).await?;
         fail_point::pass("after-clearing-messages");
         if has_released {
             self.0.broker.wake(JobName::Deliver).await;
         }
-        note_position(
-            &mut db,
-            Stream::Sends,
-            sent().filter(|(message, _)| message.is_send).map(|(_, result)| result),
-        )
-        .await?;
         Ok(results.into_iter().find_map(Result::err).map(|error| error.to_string()))
     }
 }
@@ -260,16 +251,8 @@ impl MessageLane<'_> {
     }
 }
 
-async fn note_position(
-    db: &mut Db,
-    stream: Stream,
-    results: impl Iterator<Item = &Result<Stored, PublishError>>,
-) -> store::Result<()> {
-    let last = results.flatten().filter(|stored| !stored.duplicate).map(|stored| stored.sequence).max();
-    match last {
-        Some(sequence) => stream_positions::set(db, stream, sequence).await,
-        None => Ok(()),
-    }
+fn last_sequence<'a>(results: impl Iterator<Item = &'a Result<Stored, PublishError>>) -> Option<u64> {
+    results.flatten().filter(|stored| !stored.duplicate).map(|stored| stored.sequence).max()
 }
 
 /// A send has a subject of its own, so the broker refuses a second long after it forgot the id.

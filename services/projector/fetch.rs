@@ -1,10 +1,10 @@
-//! Pulls messages and maps them to items, while the batch before is being committed.
+//! Pulls messages and maps them to items, while the round before is being committed.
 
 use std::collections::VecDeque;
 
 use tokio::sync::mpsc;
 
-use super::{Arrival, Projector};
+use super::{Arrival, Projector, round::Round};
 use crate::common::{
     broker::{Consumer, Delivery, Stream},
     config::Config,
@@ -12,36 +12,32 @@ use crate::common::{
     wire::FieldError,
 };
 
-/// A transaction takes no more messages once it has this many items or bytes.
-const BATCH_ITEMS: usize = 2000;
-const BATCH_BYTES: usize = 2 * 1024 * 1024;
-
 pub(super) type Fetched = (Delivery, Arrival);
 
-pub(super) async fn run(projector: Projector, batches: mpsc::Sender<Vec<Fetched>>) {
+pub(super) async fn run(projector: Projector, rounds: mpsc::Sender<Round>) {
     let Projector { config, broker, shutdown, .. } = projector;
     let mut consumer = Consumer::new(broker.clone(), Stream::Intake, shutdown.clone());
-    let mut fetched = VecDeque::new();
-    // Room is reserved first, so that a batch is as fresh and as full as it can be.
-    while let Some(Ok(room)) = shutdown.unless_begun(batches.reserve()).await {
-        if fetched.is_empty() {
-            fetched.extend(consumer.next_batch().await);
+    let mut waiting = VecDeque::new();
+    // Room is reserved first, so that a round is as fresh and as full as it can be.
+    while let Some(Ok(room)) = shutdown.unless_begun(rounds.reserve()).await {
+        if waiting.is_empty() {
+            waiting.extend(consumer.next_batch().await);
         }
-        let (mut batch, mut items, mut bytes) = (Vec::new(), 0, 0);
-        while items < BATCH_ITEMS
-            && bytes < BATCH_BYTES
-            && let Some(delivery) = fetched.pop_front()
+        let mut round = Round::default();
+        while round.has_room()
+            && let Some(delivery) = waiting.pop_front()
         {
             let arrival = read(&config, &delivery);
-            items += arrival.items.len();
-            bytes += arrival.message.payload.len();
-            batch.push((delivery, arrival));
+            if let Some((delivery, _)) = round.add((delivery, arrival)) {
+                waiting.push_front(delivery);
+                break;
+            }
+            // Mapping a whole round at once would keep a decision waiting for this thread.
+            tokio::task::coop::consume_budget().await;
         }
-        if !batch.is_empty() {
-            room.send(batch);
-        }
+        room.send(round);
     }
-    for delivery in &fetched {
+    for delivery in &waiting {
         broker.give_back(delivery).await;
     }
 }

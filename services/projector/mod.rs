@@ -6,13 +6,15 @@
 mod fetch;
 mod housekeeping;
 mod project;
+mod round;
 mod sweep;
 
 use std::sync::Arc;
 
 use fetch::Fetched;
 pub use project::{Arrival, project};
-use tokio::sync::mpsc;
+use round::Round;
+use tokio::{sync::mpsc, task::JoinSet};
 
 use crate::common::{
     batch::{self, BatchWork},
@@ -40,17 +42,25 @@ pub fn start(environment: &Environment) -> anyhow::Result<Service> {
     let (relay, publishing) = Relay::new(store.clone(), broker.clone());
     let projector = Projector { config, broker, store, relay, shutdown };
     // Fetching, committing and publishing overlap, each on its own batch.
-    let (sender, mut batches) = mpsc::channel(1);
+    let (sender, mut rounds) = mpsc::channel(1);
     Ok(Service::default()
         .with_loop(publishing)
         .with_loop(fetch::run(projector.clone(), sender))
         .with_loop(sweep::run(projector.clone()))
         .with_loop(housekeeping::run(projector.clone()))
         .with_loop(async move {
-            while let Some(mut arrivals) = batches.recv().await {
-                batch::settle(&projector, &mut arrivals, &projector.shutdown).await;
+            while let Some(round) = rounds.recv().await {
+                settle(&projector, round).await;
             }
         }))
+}
+
+async fn settle(projector: &Projector, round: Round) {
+    let settle_one = |mut batch: Vec<Fetched>| {
+        let projector = projector.clone();
+        async move { batch::settle(&projector, &mut batch, &projector.shutdown).await }
+    };
+    round.into_batches().map(settle_one).collect::<JoinSet<()>>().join_all().await;
 }
 
 impl BatchWork for Projector {

@@ -36,7 +36,8 @@ pub async fn project(config: &Config, store: &Store, arrivals: &[&Arrival]) -> s
     let start =
         |arrival: &&Arrival| Span::start("project", SpanKind::Consumer, arrival.traceparent.as_deref());
     let spans: Vec<Span> = arrivals.iter().map(start).collect();
-    let mut ledger = Ledger::open(store.begin().await?, keys).await?;
+    let mut ledger =
+        Ledger::open(store.begin_batch(arrivals.len().max(proposals.len())).await?, keys).await?;
     let withdrawn: Vec<Digest> = proposals
         .iter()
         .filter(|proposal| proposal.withdraw != Withdraw::No)

@@ -16,7 +16,7 @@ use super::{Review, State, waiting::Waiting};
 use crate::common::{
     broker::Outgoing,
     config::Role,
-    domain::{Digest, Draft, Verb, json},
+    domain::{Digest, Verb, json},
     http::{Actor, Params, Problem, Segment, idempotency_key, read_json},
     store::command_results,
     wire::{CommandMessage, CommandResult, CommandStored, FieldError, WaitQuery},
@@ -65,9 +65,9 @@ pub(super) async fn result(
     let mut waiting = Waiting::new(&query, &review.shutdown)?;
     loop {
         let result = review.stored_result(&id).await?;
-        if let Some(result) =
-            result.filter(|result| result.draft.as_ref().is_none_or(|draft| concerns(&actor, draft)))
-        {
+        if let Some(result) = result.filter(|result| {
+            result.draft.as_ref().is_none_or(|draft| concerns(&actor, &draft.source, &draft.kind))
+        }) {
             return Ok(Json(result));
         }
         if !waiting.again().await {
@@ -83,10 +83,10 @@ fn require_right_to(verb: Verb, actor: &Actor) -> Result<(), Problem> {
     }
 }
 
-fn concerns(actor: &Actor, draft: &Draft) -> bool {
+fn concerns(actor: &Actor, source: &str, kind: &str) -> bool {
     match actor {
-        Actor::Sources(_) => actor.is_source(&draft.source),
-        Actor::User { user, .. } => user.kinds.allows(&draft.kind),
+        Actor::Sources(_) => actor.is_source(source),
+        Actor::User { user, .. } => user.kinds.allows(kind),
     }
 }
 
@@ -107,7 +107,8 @@ impl Review {
             return Err(FieldError::new(field, "comes from the request over HTTP, and cannot be set").into());
         }
         message.action(verb)?;
-        let draft = self.draft_if(draft, |draft| concerns(actor, draft)).await?;
+        let draft = self.origins.of(draft).await?.filter(|draft| concerns(actor, &draft.source, &draft.kind));
+        let draft = draft.ok_or_else(|| Problem::not_found("no such draft"))?;
         let by = match actor {
             Actor::Sources(_) => format!("source:{}", draft.source),
             Actor::User { name, .. } => name.clone(),

@@ -48,19 +48,11 @@ pub(super) async fn history(
 }
 
 impl Review {
-    pub(super) async fn draft_for(&self, user: &User, id: Uuid) -> Result<Draft, Problem> {
-        self.draft_if(id, |draft| user.kinds.allows(&draft.kind)).await
-    }
-
     /// A draft that the caller may not see is one that does not exist.
-    pub(super) async fn draft_if(
-        &self,
-        id: Uuid,
-        may_see: impl Fn(&Draft) -> bool,
-    ) -> Result<Draft, Problem> {
+    pub(super) async fn draft_for(&self, user: &User, id: Uuid) -> Result<Draft, Problem> {
         let draft = drafts::get(&mut *self.store.db().await?, id).await?;
         draft
-            .filter(may_see)
+            .filter(|draft| user.kinds.allows(&draft.kind))
             .map(|draft| self.config.as_shown(draft))
             .ok_or_else(|| Problem::not_found("no such draft"))
     }

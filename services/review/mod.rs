@@ -7,6 +7,7 @@ mod admin;
 mod commands;
 mod drafts;
 mod inbox;
+mod origins;
 mod outcomes;
 mod receipts;
 mod slack;
@@ -34,6 +35,7 @@ struct Review {
     config: Arc<Config>,
     broker: Broker,
     store: Store,
+    origins: origins::Origins,
     tokens: Tokens,
     slack: Option<Arc<slack::Interactions>>,
     shutdown: Shutdown,
@@ -47,6 +49,7 @@ pub fn start(environment: &Environment) -> anyhow::Result<Service> {
         config: environment.config.clone(),
         broker: environment.broker.clone(),
         store: environment.store_to_read()?,
+        origins: origins::Origins::start(environment.store_to_read()?),
         tokens: Tokens::of_everyone(&environment.config)?,
         shutdown: environment.shutdown.clone(),
     };

@@ -191,6 +191,25 @@ async fn a_send_that_has_not_left_is_cancelled_by_a_reviewer_or_a_withdrawal() {
 }
 
 #[tokio::test]
+async fn a_send_cancelled_in_the_batch_that_approved_it_is_not_delivered() {
+    let receiver = StandIn::start(|_, _| Reply::status(200)).await;
+    let mut system = System::prepare(&destination("reply", &receiver.url, "")).await;
+    system.serve(&["intake", "projector", "review", "sender"]).await;
+    let cancelled = system.create(proposal("a", 1, "x")).await;
+    let kept = system.create(proposal("b", 1, "x")).await;
+    for (verb, id) in [("approve", &cancelled), ("cancel", &cancelled), ("approve", &kept)] {
+        let command = json!({"id": format!("{verb}-{id}"), "draft": id, "revision": 1, "by": "support"});
+        let subject = format!("draftgate.commands.{verb}.reply");
+        system.jetstream().publish(subject, command.to_string().into()).await.unwrap().await.unwrap();
+    }
+    system.serve(&["approver"]).await;
+    system.draft_in_status(&kept, "sent").await;
+    assert_eq!(system.story(&cancelled).await, ["created", "approved", "cancelled"]);
+    assert_eq!(system.count("tasks").await, 0);
+    assert_eq!(receiver.calls().iter().map(|call| call.header("webhook-id")).collect::<Vec<_>>(), [&kept]);
+}
+
+#[tokio::test]
 async fn a_delivery_waits_until_the_broker_holds_its_send() {
     let receiver = StandIn::start(|_, _| Reply::status(200)).await;
     let system = System::start(&destination("reply", &receiver.url, "")).await;

@@ -51,7 +51,7 @@ async fn too_many_requests_or_header_bytes_are_refused_by_name() {
     assert_contains(oversized.problem(431, "too_large"), "limit of 65536 bytes");
 
     let mut slow_clients = Vec::new();
-    for _ in 0..2000 {
+    let mut add_slow_client = async || {
         let mut client =
             TcpStream::connect(system.processes[0].url.trim_start_matches("http://")).await.unwrap();
         let request = format!(
@@ -59,8 +59,13 @@ async fn too_many_requests_or_header_bytes_are_refused_by_name() {
         );
         client.write_all(request.as_bytes()).await.unwrap();
         slow_clients.push(client);
+    };
+    for _ in 1..2000 {
+        add_slow_client().await;
     }
     let refused = eventually("every place is taken", async || {
+        // Each time, since the look before may have held the last place.
+        add_slow_client().await;
         Some(system.get(REVIEWER, "/v1/drafts").await).filter(|answer| answer.status == 503)
     })
     .await;

@@ -2,6 +2,7 @@
 
 mod api;
 mod bad_input;
+mod batches;
 mod cli;
 mod commands;
 mod delivery;

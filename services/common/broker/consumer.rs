@@ -19,7 +19,7 @@ use crate::common::{
     trace,
 };
 
-const BATCH_MESSAGES: usize = 500;
+const BATCH_MESSAGES: usize = 1000;
 const LONG_PULL: Duration = Duration::from_secs(2);
 /// How much longer than it should a pull may stay silent.
 const GRACE: Duration = Duration::from_secs(1);

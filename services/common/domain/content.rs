@@ -148,10 +148,11 @@ impl Content {
 
 /// The length of the text between the quotes of a JSON string.
 fn serialized_len(text: &str) -> usize {
-    let width = |byte: u8| match byte {
-        b'"' | b'\\' | b'\n' | b'\r' | b'\t' => 2,
-        ..0x20 => 6,
-        _ => 1,
+    let added = |byte: u8| {
+        let is_short_escape = matches!(byte, b'"' | b'\\' | b'\n' | b'\r' | b'\t');
+        if is_short_escape { 1 } else { 5 * u8::from(byte < 0x20) }
     };
-    text.bytes().map(width).sum()
+    // Sums that fit a byte let the compiler use vector instructions.
+    let added_by = |chunk: &[u8]| usize::from(chunk.iter().copied().map(added).sum::<u8>());
+    text.len() + text.as_bytes().chunks(32).map(added_by).sum::<usize>()
 }

@@ -57,6 +57,10 @@ impl Problem {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, "overloaded", detail)
     }
 
+    pub fn database_down() -> Self {
+        Self::unavailable("the database is not available; try again")
+    }
+
     pub fn broker_down(cause: anyhow::Error) -> Self {
         Self::unavailable(format!("the broker is not available ({cause}); try again"))
     }
@@ -90,7 +94,7 @@ impl From<FieldError> for Problem {
 impl From<StoreError> for Problem {
     fn from(error: StoreError) -> Self {
         warn!("cannot answer a request: {error}");
-        Self::unavailable("the database is not available; try again")
+        Self::database_down()
     }
 }
 

@@ -60,9 +60,23 @@ pub async fn get_all(db: &mut Db, ids: &[Uuid]) -> Result<Vec<Draft>> {
     from_rows(&sqlx::query("SELECT * FROM drafts WHERE id = ANY($1)").bind(ids).fetch_all(db).await?)
 }
 
+#[derive(Clone)]
+pub struct Origin {
+    pub id: Uuid,
+    pub key: Digest,
+    pub kind: String,
+    pub source: String,
+}
+
 /// A draft's key and kind never change, so they can be read before any lock is taken.
-pub async fn keys_and_kinds(db: &mut Db, ids: &[Uuid]) -> Result<Vec<(Uuid, Digest, String)>> {
-    Ok(sqlx::query_as("SELECT id, key, kind FROM drafts WHERE id = ANY($1)").bind(ids).fetch_all(db).await?)
+pub async fn origins(db: &mut Db, ids: &[Uuid]) -> Result<Vec<Origin>> {
+    let rows = sqlx::query_as("SELECT id, key, kind, source FROM drafts WHERE id = ANY($1)").bind(ids);
+    Ok(rows
+        .fetch_all(db)
+        .await?
+        .into_iter()
+        .map(|(id, key, kind, source)| Origin { id, key, kind, source })
+        .collect())
 }
 
 /// The key and id of each of the keys' drafts that our sender has yet to deliver.
@@ -116,8 +130,10 @@ pub async fn save(db: &mut Db, mut drafts: Vec<&Draft>) -> Result<()> {
         "INSERT INTO drafts (id, key, source, scope, entity, kind, version, revision, status, recipient,
              subject, body, context, ties, created_at, updated_at, expires_at, sweep_at, decided_by,
              decided_at, reason, edited, written, proposed_all, proposed_words, destination, outgoing, erased)
-         SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16,
-             $17, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26, $27)
+         SELECT unnest($1), unnest($2), unnest($3), unnest($4), unnest($5), unnest($6), unnest($7),
+             unnest($8), unnest($9), unnest($10), unnest($11), unnest($12), unnest($13), unnest($14),
+             unnest($15), unnest($16), unnest($17), unnest($17), unnest($18), unnest($19), unnest($20),
+             unnest($21), unnest($22), unnest($23), unnest($24), unnest($25), unnest($26), unnest($27)
          ON CONFLICT (id) DO UPDATE SET source = excluded.source, version = excluded.version,
              revision = excluded.revision, status = excluded.status, recipient = excluded.recipient,
              subject = excluded.subject, body = excluded.body, context = excluded.context,

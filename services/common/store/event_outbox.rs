@@ -1,5 +1,8 @@
 use super::{Db, OUTBOX_LEASE_SECONDS, Result, column};
-use crate::common::domain::{Digest, Time};
+use crate::common::{
+    broker::Stream,
+    domain::{Digest, Time},
+};
 
 /// Queues events by key and sequence, and returns the row's id.
 pub async fn add(db: &mut Db, positions: &[(Digest, i64)]) -> Result<i64> {
@@ -36,8 +39,14 @@ pub async fn narrow(db: &mut Db, id: i64, positions: &[(Digest, i64)]) -> Result
     Ok(())
 }
 
-pub async fn remove(db: &mut Db, ids: &[i64]) -> Result<()> {
-    sqlx::query("DELETE FROM event_outbox WHERE id = ANY($1)").bind(ids).execute(db).await?;
+/// `position` is the highest sequence that the stream gave, if it stored anything new.
+pub async fn remove(db: &mut Db, ids: &[i64], position: Option<u64>) -> Result<()> {
+    let remove = sqlx::query(
+        "WITH published AS (DELETE FROM event_outbox WHERE id = ANY($1))
+         INSERT INTO stream_positions SELECT $2, $3 WHERE $3 IS NOT NULL
+         ON CONFLICT (stream) DO UPDATE SET sequence = $3",
+    );
+    remove.bind(ids).bind(Stream::Events.token()).bind(position.map(u64::cast_signed)).execute(db).await?;
     Ok(())
 }
 

@@ -10,16 +10,19 @@ use crate::common::domain::{CloudEvent, Digest, Draft, Event, EventData, EventTy
 
 /// `payloads` are the events' envelopes, in the same order.
 pub async fn append(db: &mut Db, events: &[Event], payloads: &[String]) -> Result<()> {
-    sqlx::query("INSERT INTO events (key, sequence, draft, kind, type, at, payload) SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7)")
-        .bind(column(events, |event| event.data.key.id))
-        .bind(column(events, |event| event.data.key.sequence))
-        .bind(column(events, |event| event.data.draft.as_ref().map(|draft| draft.id)))
-        .bind(column(events, |event| event.data.key.kind.as_str()))
-        .bind(column(events, |event| event.event_type.as_str()))
-        .bind(column(events, |event| event.time))
-        .bind(payloads)
-        .execute(db)
-        .await?;
+    sqlx::query(
+        "INSERT INTO events (key, sequence, draft, kind, type, at, payload)
+         SELECT unnest($1), unnest($2), unnest($3), unnest($4), unnest($5), unnest($6), unnest($7)",
+    )
+    .bind(column(events, |event| event.data.key.id))
+    .bind(column(events, |event| event.data.key.sequence))
+    .bind(column(events, |event| event.data.draft.as_ref().map(|draft| draft.id)))
+    .bind(column(events, |event| event.data.key.kind.as_str()))
+    .bind(column(events, |event| event.event_type.as_str()))
+    .bind(column(events, |event| event.time))
+    .bind(payloads)
+    .execute(db)
+    .await?;
     Ok(())
 }
 

@@ -1,18 +1,17 @@
 use sqlx::Row;
 
 use super::{Db, Result, column, drafts, types::from_json};
-use crate::common::domain::{Digest, KeyRecord, KeyState, json};
+use crate::common::domain::{Digest, KeyRecord, KeyState, Time, json};
 
-/// Inserts or locks the rows, in one order for every writer.
-pub async fn lock(db: &mut Db, keys: &[Digest]) -> Result<()> {
-    sqlx::query(
-        "INSERT INTO keys (key) SELECT DISTINCT key FROM unnest($1) AS wanted (key) ORDER BY key
-         ON CONFLICT (key) DO UPDATE SET state = keys.state WHERE false",
-    )
-    .bind(keys)
-    .execute(db)
-    .await?;
-    Ok(())
+/// Inserts or locks the rows, in one order for every writer. Gives the time at which all were held.
+pub async fn lock(db: &mut Db, keys: &[Digest]) -> Result<Time> {
+    let locked_at = sqlx::query_scalar(
+        "WITH locking AS (
+             INSERT INTO keys (key) SELECT DISTINCT key FROM unnest($1) AS wanted (key) ORDER BY key
+             ON CONFLICT (key) DO UPDATE SET state = keys.state WHERE false RETURNING key)
+         SELECT clock_timestamp(), count(*) FROM locking",
+    );
+    Ok(locked_at.bind(keys).fetch_one(db).await?)
 }
 
 /// The keys that have a state, each with its latest draft.
@@ -39,7 +38,7 @@ pub async fn load(db: &mut Db, keys: &[Digest]) -> Result<Vec<KeyRecord>> {
 
 pub async fn save(db: &mut Db, states: &[&KeyState]) -> Result<()> {
     sqlx::query(
-        "INSERT INTO keys (key, latest_draft, state) SELECT * FROM unnest($1, $2, $3)
+        "INSERT INTO keys (key, latest_draft, state) SELECT unnest($1), unnest($2), unnest($3)
          ON CONFLICT (key) DO UPDATE SET latest_draft = excluded.latest_draft, state = excluded.state",
     )
     .bind(column(states, |state| state.id))

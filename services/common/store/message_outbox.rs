@@ -2,7 +2,7 @@ use bytes::Bytes;
 use uuid::Uuid;
 
 use super::{Db, OUTBOX_LEASE_SECONDS, Result, column};
-use crate::common::domain::Time;
+use crate::common::{broker::Stream, domain::Time};
 
 #[derive(Debug, Clone)]
 pub struct QueuedMessage {
@@ -19,7 +19,7 @@ pub async fn add(db: &mut Db, messages: &[QueuedMessage]) -> Result<()> {
     }
     sqlx::query(
         "INSERT INTO message_outbox (id, is_send, subject, payload, due_at)
-         SELECT *, clock_timestamp() + make_interval(secs => $5) FROM unnest($1, $2, $3, $4)
+         SELECT unnest($1), unnest($2), unnest($3), unnest($4), clock_timestamp() + make_interval(secs => $5)
          ON CONFLICT DO NOTHING",
     )
     .bind(column(messages, |message| message.id))
@@ -54,13 +54,17 @@ pub async fn claim(db: &mut Db, limit: i64) -> Result<Vec<QueuedMessage>> {
 }
 
 /// For messages that the broker holds. A send's delivery is due from then on; says if any became so.
-pub async fn remove(db: &mut Db, ids: &[Uuid]) -> Result<bool> {
+/// `position` is the highest sequence of a send that it stored anew.
+pub async fn remove(db: &mut Db, ids: &[Uuid], position: Option<u64>) -> Result<bool> {
     let released = sqlx::query(
-        "WITH published AS (DELETE FROM message_outbox WHERE id = ANY($1) RETURNING id)
+        "WITH published AS (DELETE FROM message_outbox WHERE id = ANY($1) RETURNING id),
+             noted AS (INSERT INTO stream_positions SELECT $2, $3 WHERE $3 IS NOT NULL
+                 ON CONFLICT (stream) DO UPDATE SET sequence = $3)
          UPDATE tasks SET due_at = now()
          WHERE job = 'deliver' AND draft = ANY(ARRAY(SELECT id FROM published)) AND due_at IS NULL AND attempts = 0",
     );
-    Ok(released.bind(ids).execute(db).await?.rows_affected() > 0)
+    let released = released.bind(ids).bind(Stream::Sends.token()).bind(position.map(u64::cast_signed));
+    Ok(released.execute(db).await?.rows_affected() > 0)
 }
 
 /// When the row that has waited longest was queued.

@@ -1,5 +1,6 @@
 //! All SQL, one file per table. Batches are passed as one array per column, so the number of
-//! statements does not grow with the batch.
+//! statements does not grow with the batch. Large inserts unnest their arrays in the select list,
+//! because in FROM each would first be copied.
 
 pub mod cards;
 pub mod command_results;
@@ -58,7 +59,12 @@ const PING_TIMEOUT: Duration = Duration::from_secs(2);
 /// A connection that answered this recently is used without asking again.
 const TRUSTED_IDLE_TIME: Duration = Duration::from_millis(100);
 
-/// A plan cached while a table was empty would scan it once it is large, so nothing is cached.
+/// Planning a batch of up to this many rows costs more than running it, so it reuses earlier plans.
+const SMALL_BATCH_ROWS: usize = 100;
+/// A busy connection forgets its plans once in about this many uses, and an idle one at its next.
+const USES_OF_A_PLAN: u32 = 200;
+
+/// A plan made while a table was empty would scan it once it is large, so none is kept for long.
 /// The timeout frees the locks of a process that froze inside a transaction.
 const SESSION_SETTINGS: &str = "SET plan_cache_mode = force_custom_plan; SET random_page_cost = 1.1; \
     SET jit = off; SET idle_in_transaction_session_timeout = '10s'";
@@ -107,6 +113,11 @@ pub async fn in_time<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     tokio::time::timeout(Duration::from_secs(30), work).await.map_err(|_| StoreError::TimedOut)?
 }
 
+/// The same for a quick read that others wait behind.
+pub async fn promptly<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::time::timeout(Duration::from_secs(5), work).await.map_err(|_| StoreError::TimedOut)?
+}
+
 /// Decides whether a connection may be used. `connections` rises with each new one.
 pub trait Admission: Send + Sync {
     fn admit<'a>(&'a self, db: &'a mut Db, connections: u64) -> BoxFuture<'a, Result<()>>;
@@ -144,13 +155,9 @@ impl Store {
                 Box::pin(async move { db.execute(SESSION_SETTINGS).await.map(drop) })
             })
             .test_before_acquire(false)
-            .before_acquire(|db, meta| {
-                Box::pin(
-                    async move { if meta.idle_for < TRUSTED_IDLE_TIME { Ok(true) } else { ping(db).await } },
-                )
-            })
+            .before_acquire(|db, meta| Box::pin(freshen(db, meta.idle_for)))
             // The pool's own ping has no timeout, so each silent connection would cost it a place for good.
-            .after_release(|db, _| Box::pin(ping(db)))
+            .after_release(|db, _| Box::pin(answers(db.ping())))
             .connect_lazy_with(options.application_name("draftgate").disable_statement_logging());
         Ok(Self { pool, connections, admission: None, scratch_schema })
     }
@@ -192,14 +199,31 @@ impl Store {
         self.admitted(self.pool.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await?).await
     }
 
+    /// As [`Self::begin`], for statements that each take about `rows` rows.
+    pub async fn begin_batch(&self, rows: usize) -> Result<Transaction> {
+        if rows > SMALL_BATCH_ROWS {
+            return self.begin().await;
+        }
+        let begin = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL plan_cache_mode = force_generic_plan";
+        self.admitted(self.pool.begin_with(begin).await?).await
+    }
+
     /// Reads one moment of the database without blocking a writer.
     pub async fn begin_snapshot(&self) -> Result<Transaction> {
         Ok(self.pool.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?)
     }
 }
 
-async fn ping(db: &mut Db) -> sqlx::Result<bool> {
-    tokio::time::timeout(PING_TIMEOUT, db.ping()).await.map_err(|_| sqlx::Error::PoolTimedOut)?.map(|()| true)
+/// Forgetting the plans also shows that the connection is alive.
+async fn freshen(db: &mut Db, idle_for: Duration) -> sqlx::Result<bool> {
+    if idle_for < TRUSTED_IDLE_TIME && !rand::random_ratio(1, USES_OF_A_PLAN) {
+        return Ok(true);
+    }
+    answers(db.execute("DISCARD PLANS")).await
+}
+
+async fn answers<T>(call: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<bool> {
+    tokio::time::timeout(PING_TIMEOUT, call).await.map_err(|_| sqlx::Error::PoolTimedOut)?.map(|_| true)
 }
 
 /// The one clock that all replicas share.

@@ -33,7 +33,8 @@ pub async fn record(db: &mut Db, mut rows: Vec<NewOutcome<'_>>) -> Result<()> {
     let first_timers: i64 = sqlx::query_scalar(
         "WITH written AS (INSERT INTO outcomes AS first (receipt, place, source, received_at, stream_sequence, outcome,
              reason, draft, revision, key, entity, kind, version)
-         SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
+         SELECT unnest($1), unnest($2), unnest($3), unnest($4), unnest($5), unnest($6), unnest($7),
+             unnest($8), unnest($9), unnest($10), unnest($11), unnest($12), unnest($13)
          ON CONFLICT (receipt, place) DO UPDATE SET stream_sequence = excluded.stream_sequence,
              outcome = excluded.outcome, reason = excluded.reason, draft = excluded.draft,
              revision = excluded.revision, key = excluded.key, entity = excluded.entity,
