@@ -9,7 +9,8 @@ test: test-tools
 	cargo test --locked
 
 test-faults: servers
-	cargo test --locked --test integration -- --ignored --nocapture --test-threads 1 faults::
+	cargo test --locked --test integration -- --ignored --nocapture --test-threads 1 faults:: --skip a_cluster
+	DRAFTGATE_NATS_SERVER=$$(scripts/fetch-servers nats-2.10) cargo test --locked --test integration -- --ignored --nocapture a_cluster
 	scripts/test-mutants
 
 test-matrix: test-tools

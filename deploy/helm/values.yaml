@@ -18,7 +18,7 @@ secrets: {}
 
 nats:
   url: nats://nats:4222
-  # For streams that are yet to be created. Use 3 on a cluster.
+  # For streams that are yet to be created. Use 3 on a cluster of NATS 2.10.27 or later.
   streamReplicas: 1
   # Sign in with `user` and `password`, with `creds`, or with `nkey`. All but `user` are secrets.
   user: ""

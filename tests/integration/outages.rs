@@ -53,6 +53,15 @@ async fn a_stream_that_could_drop_messages_is_refused_at_start() {
 }
 
 #[tokio::test]
+async fn replicas_are_refused_only_on_a_broker_that_lets_them_drift_apart() {
+    let system = System::prepare("").await;
+    // A lone server that is new enough refuses them itself.
+    let refusal = system.run("", &["migrate", "--stream-replicas", "3"]).await.failed();
+    let is_blamed_on_the_version = refusal.contains("use 2.10.27 or later, or one replica");
+    assert_eq!(is_blamed_on_the_version, !system.nats.is_server_compatible(2, 10, 27), "{refusal}");
+}
+
+#[tokio::test]
 async fn intake_goes_on_while_the_database_is_down() {
     let mut system = System::prepare_with_own_postgres("").await;
     system.serve(&[]).await;

@@ -29,7 +29,7 @@ pub(super) async fn check(report: &mut Report, servers: &Servers, config: &Confi
         if is_cluster && info.config["num_replicas"] == 1 {
             report.warn(
                 format!("{name} has one replica in a cluster"),
-                "run `nats stream edit --replicas 3` on it",
+                "on NATS 2.10.27 or later, run `nats stream edit --replicas 3` on it",
             );
         }
         for (limit, used) in [("max_msgs", info.state.messages), ("max_bytes", info.state.bytes)] {
@@ -51,9 +51,8 @@ fn check_server(report: &mut Report, broker: &Broker) -> bool {
     let version: Vec<u32> = server.version.split(['.', '-']).map_while(|part| part.parse().ok()).collect();
     let name = format!("NATS {}", server.version);
     match version[..] {
-        [2, 10, 20..=22] => report.problem(format!("{name} can lose a replicated stream"), "upgrade it"),
         _ if version[..] < [2, 9, 10][..] => {
-            report.problem(format!("{name} is too old"), "upgrade to 2.10.23 or later")
+            report.problem(format!("{name} is too old"), "upgrade to 2.10.27 or later")
         }
         [2, 9, ..] => report.warn(
             format!("{name} can lose acknowledged messages in a power cut"),

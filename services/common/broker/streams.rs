@@ -43,6 +43,7 @@ impl Broker {
                 Some(info) => info,
                 None => {
                     ensure!(create, "the stream {name} does not exist; run `draftgate migrate`");
+                    self.require_safe_replication(&name, self.stream_replicas.into())?;
                     let mut config = safe_stream(stream);
                     config["name"] = json!(name);
                     config["num_replicas"] = json!(self.stream_replicas);
@@ -54,6 +55,7 @@ impl Broker {
                 }
             };
             require(&format!("the stream {name}"), &info.config, &safe_stream(stream))?;
+            self.require_safe_replication(&name, info.config["num_replicas"].as_u64().unwrap_or(1))?;
             for subject in self.names.subjects(stream) {
                 let is_captured = info.config["subjects"]
                     .as_array()
@@ -64,6 +66,17 @@ impl Broker {
                 self.ensure_consumer(stream).await?;
             }
         }
+        Ok(())
+    }
+
+    /// On 2.9 each replica drops duplicates by its own clock, so their sequences drift apart, and a
+    /// consumer that moves to another skips messages. 2.10.20 to 2.10.22 can lose the whole stream.
+    fn require_safe_replication(&self, stream: &str, replicas: u64) -> anyhow::Result<()> {
+        ensure!(
+            replicas <= 1 || self.client.is_server_compatible(2, 10, 27),
+            "{replicas} replicas of {stream} can lose messages on NATS {}; use 2.10.27 or later, or one replica",
+            self.server().version
+        );
         Ok(())
     }
 

@@ -114,8 +114,9 @@ fn acknowledgements(evidence: &Evidence, broken: &mut Broken) {
             broken,
             "p7",
             evidence.receipts.contains(&message.receipt),
-            "{} was acknowledged, and has no outcome",
-            message.proposal
+            "{} was acknowledged, and has no outcome; its sequence in INTAKE: {:?}",
+            message.proposal,
+            evidence.stored.get(&message.receipt)
         );
         let mark = marks.get(text(&message.proposal["entity"]));
         require!(

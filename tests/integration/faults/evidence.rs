@@ -14,6 +14,8 @@ pub struct Evidence {
     pub sends: Vec<Value>,
     pub deliveries: Vec<Call>,
     pub receipts: HashSet<String>,
+    /// Where INTAKE holds each receipt, which tells the broker's loss from a consumer's.
+    pub stored: HashMap<String, u64>,
     pub results: HashMap<String, Value>,
     pub statuses: HashMap<String, String>,
     /// `verify`, then `rebuild` of a wiped projection, then `verify`.
@@ -43,7 +45,9 @@ pub async fn gather(rig: &Rig, record: Record) -> Evidence {
         pairs(system, "SELECT encode(receipt, 'hex'), outcome FROM outcomes WHERE outcome <> 'invalid'")
             .await;
     let results = pairs(system, "SELECT id, result FROM command_results").await;
+    let stored = system.messages("INTAKE").await.into_iter();
     Evidence {
+        stored: stored.map(|message| (receipt("crm", &message.payload), message.sequence)).collect(),
         record,
         log,
         published: system

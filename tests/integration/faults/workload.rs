@@ -10,7 +10,6 @@ use std::{
 };
 
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
-use sha2::{Digest, Sha256};
 use tokio::task::JoinSet;
 
 use super::rig::Rig;
@@ -128,7 +127,7 @@ impl Clients {
     }
 
     async fn publish(&self, payload: String) -> String {
-        let receipt = hex::encode(Sha256::digest(format!("crm\n{payload}")));
+        let receipt = receipt("crm", payload.as_bytes());
         loop {
             let message = async_nats::jetstream::message::PublishMessage::build()
                 .message_id(&receipt)

@@ -7,6 +7,10 @@ use sha2::{Digest, Sha256};
 
 use super::{PATIENCE, System, text, until};
 
+pub fn receipt(source: &str, payload: &[u8]) -> String {
+    hex::encode(Sha256::digest([source.as_bytes(), b"\n", payload].concat()))
+}
+
 impl System {
     pub fn jetstream(&self) -> jetstream::Context {
         jetstream::new(self.nats.clone())
@@ -25,7 +29,7 @@ impl System {
     /// Publishes with no message id, so that only Postgres can drop a repeat. Gives the receipt.
     pub async fn publish(&self, source: &str, payload: impl Into<Vec<u8>>) -> String {
         let payload = payload.into();
-        let receipt = hex::encode(Sha256::digest([source.as_bytes(), b"\n", &payload].concat()));
+        let receipt = receipt(source, &payload);
         self.jetstream()
             .publish(format!("draftgate.intake.{source}"), payload.into())
             .await

@@ -12,6 +12,7 @@ mod system;
 
 use std::time::{Duration, Instant};
 
+pub use broker::receipt;
 pub use browser::{Browser, CONTROL_ENTER, ENTER};
 pub use http::{Answer, client as http_client};
 pub use process::{Output, Process, draftgate};
