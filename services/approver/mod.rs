@@ -7,6 +7,7 @@
 mod apply;
 mod gate;
 mod packing;
+mod progress;
 mod redelivery;
 mod request;
 mod turns;

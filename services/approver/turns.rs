@@ -1,11 +1,12 @@
 //! Keeps commands in the stream's order across replicas and redeliveries: a run of commands is
-//! worked only once everything before it is acknowledged.
+//! worked only once everything before it has been.
 
 use std::{
     collections::BTreeMap,
     time::{Duration, Instant},
 };
 
+use super::progress::Progress;
 use crate::common::{
     broker::{ACK_WAIT, Broker, Consumer, Delivery, Stream},
     service::Shutdown,
@@ -21,30 +22,43 @@ pub(super) struct Turns {
     consumer: Consumer,
     shutdown: Shutdown,
     held: BTreeMap<u64, Delivery>,
-    last_worked: u64,
+    progress: Progress,
+    /// The last sequence of the run that is being worked.
+    in_hand: Option<u64>,
 }
 
 impl Turns {
     pub fn new(broker: Broker, shutdown: Shutdown) -> Self {
         let consumer = Consumer::new(broker.clone(), Stream::Commands, shutdown.clone());
-        Self { broker, consumer, shutdown, held: BTreeMap::new(), last_worked: 0 }
+        let progress = Progress::new(broker.clone());
+        Self { broker, consumer, shutdown, held: BTreeMap::new(), progress, in_hand: None }
     }
 
-    /// The next commands whose turn has come, which may be none.
+    /// The next commands whose turn has come, which may be none. Those that it gave before count as worked.
     pub async fn next(&mut self) -> Vec<Delivery> {
+        if let Some(worked) = self.in_hand.take() {
+            self.progress.note(worked);
+            self.progress.announce().await;
+        }
+        self.progress.listen().await;
         if self.held.is_empty() {
             let batch = self.consumer.next_batch().await;
             self.hold(batch);
         }
         let since = Instant::now();
         while let Some(&first) = self.held.keys().next() {
-            if first <= self.last_worked + 1 || since.elapsed() > LONGEST_WAIT || self.is_turn_of(first).await
+            self.progress.listen().await;
+            if self.progress.has_reached(first)
+                || since.elapsed() > LONGEST_WAIT
+                || self.is_turn_of(first).await
             {
                 return self.take_run(first);
             }
             if self.shutdown.has_begun() {
                 break;
             }
+            // Again, for a replica that has just started or reconnected.
+            self.progress.announce().await;
             let pause = (since.elapsed() / 2).clamp(Duration::from_millis(2), Duration::from_millis(250));
             if self.held.len() < MOST_HELD {
                 // The commands that we wait for may be redelivered to us.
@@ -74,7 +88,7 @@ impl Turns {
 
     fn take_run(&mut self, first: u64) -> Vec<Delivery> {
         let run: Vec<Delivery> = (first..).map_while(|sequence| self.held.remove(&sequence)).collect();
-        self.last_worked = first + run.len() as u64 - 1;
+        self.in_hand = run.last().map(|delivery| delivery.sequence);
         run
     }
 }

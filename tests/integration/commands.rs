@@ -54,18 +54,11 @@ async fn a_repeated_command_repeats_its_result_and_a_reused_id_is_refused() {
     keyed(ADMIN, "approve").await.problem(409, "not_pending");
 }
 
-#[tokio::test]
-async fn one_drafts_commands_stay_in_order_across_approvers() {
-    let mut system = System::start("").await;
-    system.serve(&["approver"]).await;
-    system.serve(&["approver"]).await;
-    let id = system.create(proposal("a", 1, "x")).await;
+async fn edit_150_times_and_approve(system: &System, id: &str) {
     let jetstream = system.jetstream();
     for revision in 1..=150 {
-        let edit = with(
-            command(&format!("c{revision}"), &id, revision),
-            json!({"body": format!("edit {revision}")}),
-        );
+        let edit =
+            with(command(&format!("c{revision}"), id, revision), json!({"body": format!("edit {revision}")}));
         jetstream
             .publish("draftgate.commands.edit.reply", edit.to_string().into())
             .await
@@ -73,9 +66,40 @@ async fn one_drafts_commands_stay_in_order_across_approvers() {
             .await
             .unwrap();
     }
-    let result = system.nats_command("commands.approve.reply", command("last", &id, 151)).await;
+    let result = system.nats_command("commands.approve.reply", command("last", id, 151)).await;
     assert_eq!((&result["applied"], &result["draft"]["body"]), (&json!(true), &json!("edit 150")));
+}
+
+#[tokio::test]
+async fn one_drafts_commands_stay_in_order_across_approvers() {
+    let mut system = System::start("").await;
+    system.serve(&["approver"]).await;
+    system.serve(&["approver"]).await;
+    let id = system.create(proposal("a", 1, "x")).await;
+    edit_150_times_and_approve(&system, &id).await;
     system.run("", &["verify"]).await.ok();
+}
+
+#[tokio::test]
+async fn approvers_take_turns_while_the_ack_floor_is_stuck() {
+    let mut system = System::prepare("").await;
+    system.serve(&["intake", "projector", "review"]).await;
+    let id = system.create(proposal("a", 1, "x")).await;
+    system.jetstream().publish("draftgate.commands.edit.reply", "{}".into()).await.unwrap().await.unwrap();
+    let pull = "$JS.API.CONSUMER.MSG.NEXT.DRAFTGATE_COMMANDS.approver";
+    let request = async_nats::Request::new().inbox(system.nats.new_inbox()).payload("1".into());
+    let stuck = system.nats.send_request(pull, request).await.unwrap();
+    system.nats.publish(stuck.reply.unwrap(), r#"-NAK {"delay": 3600000000000}"#.into()).await.unwrap();
+    system.serve(&["approver"]).await;
+    system.serve(&["approver"]).await;
+    // Only this one has to wait for the stuck command.
+    let result = system.nats_command("commands.approve.reply", command("first", &id, 9)).await;
+    assert_eq!(result["applied"], false);
+    let commands = system.stream("COMMANDS").await;
+    let deliveries = async || commands.consumer_info("approver").await.unwrap().delivered.consumer_sequence;
+    let before = deliveries().await;
+    edit_150_times_and_approve(&system, &id).await;
+    assert_eq!(deliveries().await - before, 151, "commands were held until they came again");
 }
 
 #[tokio::test]
