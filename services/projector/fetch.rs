@@ -1,10 +1,14 @@
 //! Pulls messages and maps them to items, while the round before is being committed.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, time::Instant};
 
 use tokio::sync::mpsc;
 
-use super::{Arrival, Projector, round::Round};
+use super::{
+    Arrival, Projector,
+    pace::{LINGER, Pace},
+    round::Round,
+};
 use crate::common::{
     broker::{Consumer, Delivery, Stream},
     config::Config,
@@ -17,11 +21,16 @@ pub(super) type Fetched = (Delivery, Arrival);
 pub(super) async fn run(projector: Projector, rounds: mpsc::Sender<Round>) {
     let Projector { config, broker, shutdown, .. } = projector;
     let mut consumer = Consumer::new(broker.clone(), Stream::Intake, shutdown.clone());
-    let mut waiting = VecDeque::new();
+    let (mut waiting, mut pace, mut lingers) = (VecDeque::new(), Pace::default(), false);
     // Room is reserved first, so that a round is as fresh and as full as it can be.
     while let Some(Ok(room)) = shutdown.unless_begun(rounds.reserve()).await {
         if waiting.is_empty() {
+            if lingers {
+                tokio::time::sleep(LINGER).await;
+            }
             waiting.extend(consumer.next_batch().await);
+            let is_flood = waiting.back().is_some_and(|last| pace.is_flood(last.sequence, Instant::now()));
+            lingers = is_flood && consumer.has_caught_up();
         }
         let mut round = Round::default();
         while round.has_room()

@@ -5,6 +5,7 @@
 
 mod fetch;
 mod housekeeping;
+mod pace;
 mod project;
 mod round;
 mod sweep;

@@ -71,6 +71,8 @@ pub struct Consumer {
     inbox: String,
     subscription: Option<Subscriber>,
     pulls: u64,
+    /// How many messages the stream still had after the last one delivered.
+    pending: u64,
     connection_count: u64,
     backoff: Backoff,
     shutdown: Shutdown,
@@ -86,6 +88,7 @@ impl Consumer {
             subscription: None,
             shutdown,
             pulls: 0,
+            pending: 0,
             backoff: Backoff::new("read from the broker"),
         }
     }
@@ -115,6 +118,10 @@ impl Consumer {
         batch
     }
 
+    pub fn has_caught_up(&self) -> bool {
+        self.pending == 0
+    }
+
     async fn fill(&mut self, batch: &mut Vec<Delivery>, wait: Duration) -> anyhow::Result<()> {
         let connection_count = self.broker.connection_count();
         if connection_count != self.connection_count {
@@ -125,19 +132,21 @@ impl Consumer {
         while let Some(Some(message)) = self.subscription().await?.next().now_or_never() {
             batch.extend(self.delivery(message).map(|(delivery, _)| delivery));
         }
-        if batch.is_empty() && self.pull(batch, 1, Some(wait)).await? > 0 {
-            self.pull(batch, BATCH_MESSAGES - 1, None).await?;
+        if batch.is_empty() {
+            self.pull(batch, 1, Some(wait)).await?;
+            if !self.has_caught_up() {
+                self.pull(batch, BATCH_MESSAGES - 1, None).await?;
+            }
         }
         Ok(())
     }
 
-    /// Returns how many more messages were waiting.
     async fn pull(
         &mut self,
         batch: &mut Vec<Delivery>,
         count: usize,
         wait: Option<Duration>,
-    ) -> anyhow::Result<u64> {
+    ) -> anyhow::Result<()> {
         if !self.broker.is_connected() {
             bail!("NATS is not connected");
         }
@@ -150,7 +159,8 @@ impl Consumer {
         let subject = format!("$JS.API.CONSUMER.MSG.NEXT.{}", self.broker.consumer_path(self.stream));
         self.broker.client.publish_with_reply(subject, reply.clone(), request.to_string().into()).await?;
 
-        let (wanted, mut waiting) = (batch.len() + count, 0);
+        let wanted = batch.len() + count;
+        self.pending = 0;
         while batch.len() < wanted {
             let next = timeout(wait.unwrap_or_default() + GRACE, self.subscription().await?.next());
             let message = next.await.ok().flatten().context("the consumer does not answer")?;
@@ -158,7 +168,7 @@ impl Consumer {
             let description = message.description.clone().unwrap_or_default();
             if let Some((delivery, pending)) = self.delivery(message) {
                 batch.push(delivery);
-                waiting = pending;
+                self.pending = pending;
             } else if ends_this_pull {
                 let is_ordinary = matches!(status, Some(StatusCode::NOT_FOUND | StatusCode::TIMEOUT))
                     || description.contains("MaxBytes")
@@ -167,7 +177,7 @@ impl Consumer {
                 break;
             }
         }
-        Ok(waiting)
+        Ok(())
     }
 
     async fn subscription(&mut self) -> anyhow::Result<&mut Subscriber> {
