@@ -1,11 +1,14 @@
-//! `tests/fixtures/first-schema` is a dump of the database and the streams that the first schema's
-//! binary wrote: a revised and tied draft, an approved one, a rejected one, an invalid message, and a
-//! message and a command that it had yet to work.
+//! Migrations, and data that an earlier schema wrote.
 
 use async_nats::jetstream::{consumer::pull, stream};
+use nix::sys::signal::SIGSTOP;
+use sqlx::Executor;
 
 use crate::support::*;
 
+/// `tests/fixtures/first-schema` is a dump of the database and the streams that the first schema's
+/// binary wrote: a revised and tied draft, an approved one, a rejected one, an invalid message, and a
+/// message and a command that it had yet to work.
 #[tokio::test]
 async fn data_of_the_first_schema_opens_whole_and_two_replicas_migrate_it_once() {
     let mut system = System::prepare("[retention]\nseen = '99y'\noutcomes = '99y'\ncommands = '99y'").await;
@@ -50,4 +53,30 @@ async fn data_of_the_first_schema_opens_whole_and_two_replicas_migrate_it_once()
     system.lose_database().await;
     system.restore().await.ok();
     assert_eq!(system.count("events").await, before);
+}
+
+#[tokio::test]
+async fn a_process_that_freezes_while_it_migrates_keeps_no_other_from_starting() {
+    let mut system = System::prepare("").await;
+    let mut obstacle = system.db().await;
+    obstacle.execute("BEGIN; CREATE TABLE _sqlx_migrations ()").await.unwrap();
+    let frozen = Process::spawn(system.command(&["serve"]), system.directory.path());
+    let locks = "pg_locks JOIN pg_database ON oid = database WHERE datname = current_database() AND locktype = 'advisory'";
+    until("it holds the migration lock", async || system.count(locks).await == 1).await;
+    frozen.signal(SIGSTOP);
+    obstacle.execute("ROLLBACK").await.unwrap();
+
+    system.serve(&[]).await;
+    assert_eq!(system.propose(proposal("a", 1, "text")).await["outcome"], "created");
+}
+
+#[tokio::test]
+async fn a_start_gives_up_on_a_database_that_stops_answering() {
+    let system = System::prepare("").await;
+    system.run("", &["migrate"]).await.ok();
+    let mut obstacle = system.db().await;
+    obstacle.execute("BEGIN; LOCK TABLE _sqlx_migrations").await.unwrap();
+    for arguments in [&["serve"][..], &["serve", "--no-migrate"]] {
+        assert_contains(system.run("", arguments).await.failed(), "Postgres did not answer in time");
+    }
 }

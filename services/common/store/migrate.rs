@@ -1,10 +1,10 @@
 use anyhow::{Context as _, ensure};
 use sqlx::{
-    Connection, SqlSafeStr,
+    Connection, Executor, SqlSafeStr,
     migrate::{Migration, MigrationType, Migrator},
 };
 
-use super::Store;
+use super::{Db, Result, Store, promptly};
 
 /// In order. A released migration is never edited.
 const MIGRATIONS: &[(&str, &str)] = &[
@@ -15,34 +15,48 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("traces", include_str!("migrations/0005_traces.sql")),
 ];
 
+/// Frees the migration lock of a process that froze or vanished, which would keep all others from starting.
+const SESSION_SETTINGS: &str =
+    "SET idle_session_timeout = '10s'; SET idle_in_transaction_session_timeout = '10s'";
+
 impl Store {
     pub async fn migrate(&self) -> anyhow::Result<()> {
-        let migrations = (1..).zip(MIGRATIONS).map(|(version, &(name, sql))| {
-            Migration::new(version, name.into(), MigrationType::Simple, sql.into_sql_str(), false)
-        });
-        let mut migrator = Migrator::with_migrations(migrations.collect());
-        // During a rolling deploy, an older binary meets the newer schema.
-        migrator.set_ignore_missing(true);
         // A failed migration keeps its session lock, so the connection must not return to the pool.
         let mut db = self.connect_directly().await?;
-        migrator.run(&mut db).await.context("cannot migrate the database")?;
+        // A migration may take any time, so a start with nothing to migrate waits for none of this.
+        if !promptly(is_migrated(&mut db)).await? {
+            let mut migrator = Migrator::with_migrations(migrations().collect());
+            // During a rolling deploy, an older binary meets the newer schema.
+            migrator.set_ignore_missing(true);
+            db.execute(SESSION_SETTINGS).await?;
+            migrator.run(&mut db).await.context("cannot migrate the database")?;
+        }
         Ok(db.close().await?)
     }
 
     pub async fn require_migrated(&self) -> anyhow::Result<()> {
         let mut db = self.connect_directly().await?;
-        let has_table: bool = sqlx::query_scalar("SELECT to_regclass('_sqlx_migrations') IS NOT NULL")
-            .fetch_one(&mut db)
-            .await?;
-        let applied: i64 = match has_table {
-            true => {
-                sqlx::query_scalar("SELECT count(*) FROM _sqlx_migrations WHERE success")
-                    .fetch_one(&mut db)
-                    .await?
-            }
-            false => 0,
-        };
-        ensure!(applied >= MIGRATIONS.len() as i64, "the database is not migrated; run `draftgate migrate`");
+        ensure!(
+            promptly(is_migrated(&mut db)).await?,
+            "the database is not migrated; run `draftgate migrate`"
+        );
         Ok(db.close().await?)
     }
+}
+
+fn migrations() -> impl Iterator<Item = Migration> {
+    (1..).zip(MIGRATIONS).map(|(version, &(name, sql))| {
+        Migration::new(version, name.into(), MigrationType::Simple, sql.into_sql_str(), false)
+    })
+}
+
+async fn is_migrated(db: &mut Db) -> Result<bool> {
+    let has_table: bool =
+        sqlx::query_scalar("SELECT to_regclass('_sqlx_migrations') IS NOT NULL").fetch_one(&mut *db).await?;
+    if !has_table {
+        return Ok(false);
+    }
+    let applied: Vec<Vec<u8>> =
+        sqlx::query_scalar("SELECT checksum FROM _sqlx_migrations WHERE success").fetch_all(db).await?;
+    Ok(migrations().all(|migration| applied.iter().any(|checksum| *checksum == *migration.checksum)))
 }

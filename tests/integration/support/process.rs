@@ -65,11 +65,15 @@ pub struct Process {
 }
 
 impl Process {
-    pub async fn start(mut command: Command, directory: &Path) -> Self {
+    pub fn spawn(mut command: Command, directory: &Path) -> Self {
         let log = directory.join(format!("{}.log", uuid::Uuid::new_v4()));
         let file = File::create(&log).unwrap();
         let child = command.stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap();
-        let mut process = Self { child, log, url: String::new() };
+        Self { child, log, url: String::new() }
+    }
+
+    pub async fn start(command: Command, directory: &Path) -> Self {
+        let mut process = Self::spawn(command, directory);
         process.url = eventually("the process listens", async || {
             assert!(process.child.try_wait().unwrap().is_none(), "the process ended at start");
             Some(process.log().split_once("listening on ")?.1.split_once(['\n', '"'])?.0.to_owned())
