@@ -36,8 +36,10 @@ impl Verb {
 #[serde(deny_unknown_fields)]
 pub struct Usage {
     #[serde(deserialize_with = "json::whole")]
+    #[schemars(range(max = u32::MAX))]
     pub input_tokens: u32,
     #[serde(deserialize_with = "json::whole")]
+    #[schemars(range(max = u32::MAX))]
     pub output_tokens: u32,
 }
 

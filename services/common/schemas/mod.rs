@@ -123,4 +123,12 @@ mod tests {
             );
         }
     }
+
+    /// Validators do not know the format `uint32`.
+    #[test]
+    fn token_counts_state_their_maximum() {
+        let counts = &super::openapi()["components"]["schemas"]["Usage"]["properties"];
+        assert_eq!(counts["input_tokens"]["maximum"], u32::MAX);
+        assert_eq!(counts["output_tokens"]["maximum"], u32::MAX);
+    }
 }
