@@ -10,9 +10,10 @@ from host import eventually
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
-def request(url, token=None, body=None, seconds=10):
+def request(url, token=None, body=None, seconds=10, key=None):
     """Gives the status and the answer, or (None, None) if nobody answers."""
     headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {token}"} if token else {})
+    headers |= {"Idempotency-Key": key} if key else {}
     data = None if body is None else json.dumps(body).encode()
     try:
         answer = _direct.open(urllib.request.Request(url, data, headers), timeout=seconds)
@@ -32,15 +33,15 @@ class Api:
     def __init__(self, for_sources, for_users=None, source_token="demo-token", admin_token="admin-token"):
         self.source, self.admin = (for_sources, source_token), (for_users or for_sources, admin_token)
 
-    def call(self, who, path, body=None):
+    def call(self, who, path, body=None, key=None):
         base, token = who
-        return request((base(path) if callable(base) else base) + path, token, body)
+        return request((base(path) if callable(base) else base) + path, token, body, key=key)
 
-    def ok(self, who, path, body=None):
+    def ok(self, who, path, body=None, statuses=(200,), key=None):
         """Sends again after a 503, as the contract asks."""
-        answers = lambda: (answer := self.call(who, path, body))[0] not in (503, None) and answer
+        answers = lambda: (answer := self.call(who, path, body, key))[0] not in (503, None) and answer
         status, answer = eventually(path, answers)
-        assert status == 200, (path, status, answer)
+        assert status in statuses, (path, status, answer)
         return answer
 
     def propose(self, entity, version, body):
@@ -64,9 +65,9 @@ class Api:
         before_approval(draft["id"])
 
         path = f"/v1/drafts/{draft['id']}/approve"
-        assert self.call(self.admin, path, {"revision": 1})[0] in (409, 202)
+        self.ok(self.admin, path, {"revision": 1}, (409, 202), key=f"{entity}-1")
         assert self.draft(draft["id"])["status"] == "pending"
-        assert self.call(self.admin, path, {"revision": 2})[0] in (200, 202)
+        self.ok(self.admin, path, {"revision": 2}, (200, 202), key=f"{entity}-2")
         eventually("the approval", lambda: self.draft(draft["id"])["status"] in ("approved", "sent"))
         return draft["id"]
 
