@@ -10,6 +10,7 @@ mod dev;
 mod examples;
 mod faults;
 mod files;
+mod growth;
 mod guards;
 mod inbox;
 mod layout;

@@ -4,7 +4,7 @@ use reqwest::{Method, RequestBuilder};
 
 use crate::support::*;
 
-fn cookie_of(answer: &Answer) -> String {
+pub fn cookie_of(answer: &Answer) -> String {
     answer.headers["set-cookie"].to_str().unwrap().split(';').next().unwrap().to_owned()
 }
 
@@ -12,7 +12,7 @@ fn csrf_token_of(page: &Answer) -> String {
     page.text.split_once("csrf-token\" content=\"").unwrap().1[..64].to_owned()
 }
 
-fn sign_in(system: &System, token: &str) -> RequestBuilder {
+pub fn sign_in(system: &System, token: &str) -> RequestBuilder {
     let form = format!("token={token}&next=//elsewhere.example");
     system
         .request(Method::POST, "", "/sign-in")

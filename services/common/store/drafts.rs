@@ -100,11 +100,11 @@ pub async fn list(
 ) -> Result<Vec<Draft>> {
     let rows = sqlx::query(
         "SELECT * FROM drafts
-         WHERE ($1 IS NULL OR status = $1) AND ($2 IS NULL OR kind = lower($2))
+         WHERE ($1 IS NULL OR status = ANY(ARRAY[$1])) AND ($2 IS NULL OR kind = lower($2))
            AND ($3 IS NULL OR entity = $3) AND ($4 IS NULL OR source = $4)
            AND ($5 IS NULL OR id < $5) AND ($6 IS NULL OR kind = ANY($6))
            AND ($8 IS NULL OR strpos(lower(concat_ws(' ', entity, recipient, subject, body)), lower(trim($8))) > 0)
-         ORDER BY id DESC LIMIT $7",
+         ORDER BY CASE WHEN $1 IS NOT NULL THEN status END DESC, id DESC LIMIT $7",
     )
     .bind(query.status.map(|status| status.as_str()))
     .bind(&query.kind)
@@ -227,8 +227,8 @@ pub async fn closed_before(db: &mut Db, cutoff: Time, limit: i64) -> Result<Vec<
     let first_young_id = Uuid::from_u128((cutoff.timestamp_millis().max(0) as u128) << 80);
     let closed = sqlx::query_as(
         "SELECT key, id FROM unnest($1) AS closed (status), LATERAL (
-             SELECT key, id FROM drafts WHERE status = closed.status AND id < $2 AND updated_at < $3
-             ORDER BY id LIMIT $4) oldest LIMIT $4",
+             SELECT key, id FROM drafts WHERE status = ANY(ARRAY[closed.status]) AND id < $2 AND updated_at < $3
+             ORDER BY status, id LIMIT $4) oldest LIMIT $4",
     );
     Ok(closed
         .bind(Status::CLOSED.map(Status::as_str))

@@ -63,10 +63,10 @@ pub async fn count(db: &mut Db) -> Result<i64> {
 pub async fn candidates(db: &mut Db, before: Option<Uuid>, limit: i64) -> Result<Vec<(Uuid, String, bool)>> {
     let candidates = sqlx::query_as(
         "SELECT id, kind, EXISTS (SELECT FROM tasks WHERE job = 'deliver' AND draft = drafts.id AND due_at IS NULL)
-         FROM drafts WHERE status = 'approved' AND NOT erased AND ($1 IS NULL OR id < $1)
+         FROM drafts WHERE status = ANY(ARRAY['approved']) AND NOT erased AND ($1 IS NULL OR id < $1)
            AND NOT EXISTS (SELECT FROM message_outbox WHERE id = drafts.id)
            AND NOT EXISTS (SELECT FROM held_sends WHERE draft = drafts.id)
-         ORDER BY id DESC LIMIT $2",
+         ORDER BY status DESC, id DESC LIMIT $2",
     );
     Ok(candidates.bind(before).bind(limit).fetch_all(db).await?)
 }

@@ -1,6 +1,9 @@
 //! All SQL, one file per table. Batches are passed as one array per column, so the number of
 //! statements does not grow with the batch. Large inserts unnest their arrays in the select list,
 //! because in FROM each would first be copied.
+//!
+//! To walk one status in the order of ids, write `status = ANY(ARRAY[…]) ORDER BY status, id`. With a
+//! plain `=` the planner may walk the primary key instead, past every draft of another status.
 
 pub mod cards;
 pub mod command_results;

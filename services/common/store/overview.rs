@@ -12,8 +12,8 @@ pub const COUNT_LIMIT: i64 = 1000;
 pub async fn counts(db: &mut Db, kinds: Option<Vec<&str>>) -> Result<Vec<(String, String, String, i64)>> {
     let counts = sqlx::query_as(
         "SELECT wanted.status, kind, source, count(*) FROM unnest($1) AS wanted (status), LATERAL (
-             SELECT kind, source FROM drafts WHERE status = wanted.status AND ($2 IS NULL OR kind = ANY($2))
-             ORDER BY id DESC LIMIT $3) newest
+             SELECT kind, source FROM drafts WHERE status = ANY(ARRAY[wanted.status]) AND ($2 IS NULL OR kind = ANY($2))
+             ORDER BY status DESC, id DESC LIMIT $3) newest
          GROUP BY 1, 2, 3",
     );
     let statuses: Vec<&str> = Status::ALL.iter().map(|status| status.as_str()).collect();
@@ -50,7 +50,7 @@ pub struct Totals {
 pub async fn totals(db: &mut Db) -> Result<Totals> {
     let totals = sqlx::query_as(
         "SELECT (SELECT count(*) FROM drafts WHERE status = 'pending'),
-             (SELECT created_at FROM drafts WHERE status = 'pending' ORDER BY id LIMIT 1),
+             (SELECT created_at FROM drafts WHERE status = ANY(ARRAY['pending']) ORDER BY status, id LIMIT 1),
              (SELECT count(*) FROM drafts WHERE status = 'failed'),
              (SELECT count(*) FROM cards WHERE failed_at IS NOT NULL),
              (SELECT count(*) FROM outcomes WHERE outcome = 'invalid')",

@@ -1,0 +1,52 @@
+//! What a query reads must not grow with the drafts that it has no use for.
+
+use reqwest::Method;
+
+use crate::{
+    sessions::{cookie_of, sign_in},
+    support::*,
+};
+
+const HELD: i64 = 40_000;
+
+#[tokio::test]
+async fn the_inbox_and_pruning_pass_over_drafts_of_other_statuses() {
+    let mut system = System::start("").await;
+    let first = system.create(proposal("first", 1, "x")).await;
+    // An id begins with its time, so these are from 1970.
+    let columns = "jsonb_build_object('id', lpad(to_hex(n), 32, '0'), 'updated_at', 'epoch', 'key', sha256(int8send(n)))";
+    system
+        .sql(&format!(
+            "ALTER TABLE drafts SET (autovacuum_enabled = off);
+             INSERT INTO drafts SELECT copy.* FROM drafts, generate_series(1, {HELD}) n, jsonb_populate_record(drafts, {columns}) copy
+             WHERE drafts.id = '{first}'; ANALYZE drafts"
+        ))
+        .await;
+    // After the statistics, which must know of one status alone.
+    let closed = system.create(proposal("closed", 1, "x")).await;
+    system.decide("reject", &closed, json!({"revision": 1})).await.ok();
+    system.stop_all().await;
+    let before = rows_read(&system).await;
+
+    system.restart("[retention]\ndrafts = '1s'").await;
+    until("the closed draft is pruned", async || {
+        system.get(ADMIN, &format!("/v1/drafts/{closed}")).await.status == 404
+    })
+    .await;
+    let cookie = cookie_of(&Answer::to(sign_in(&system, REVIEWER)).await);
+    let inbox = Answer::to(system.request(Method::GET, "", "/").header("cookie", cookie)).await;
+    assert_contains(inbox.text, &first);
+    assert_eq!(system.drafts("status=sent").await, json!([]));
+    system.stop_all().await;
+
+    let read = rows_read(&system).await - before;
+    assert!((1000..HELD / 4).contains(&read), "{read} rows were read");
+}
+
+/// A connection hands in its counts when it ends.
+async fn rows_read(system: &System) -> i64 {
+    let others = "pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()";
+    until("the other connections have ended", async || system.count(others).await == 0).await;
+    let sql = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_user_tables WHERE relname = 'drafts'";
+    sqlx::query_scalar(sql).fetch_one(&mut system.db().await).await.unwrap()
+}
