@@ -1,11 +1,15 @@
 //! The admins' page: the kill switch, budgets, what has failed, and the last two weeks.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
-use axum::response::Response;
+use axum::{
+    Router,
+    response::Response,
+    routing::{get, post},
+};
 use serde_json::json;
 
-use super::{list::row, pages::PageError, session::Visitor};
+use super::{Review, actions, list::row, pages::PageError, session::Visitor};
 use crate::common::{
     config::Role,
     domain::{Outcome, Status},
@@ -17,7 +21,15 @@ use crate::review::State;
 const ROWS: i64 = 20;
 const DAYS: i32 = 14;
 
-pub(super) async fn page(review: State, visitor: Visitor) -> Result<Response, PageError> {
+pub(super) fn routes() -> Router<Arc<Review>> {
+    Router::new()
+        .route("/admin", get(page))
+        .route("/inbox/drafts/{id}/release", post(actions::release))
+        .route("/inbox/pause", post(actions::pause))
+        .route("/inbox/replay", post(actions::replay))
+}
+
+async fn page(review: State, visitor: Visitor) -> Result<Response, PageError> {
     visitor.actor().require(Role::Admin)?;
     let guards = review.guards().await?;
     let (mut db, kinds) = (review.store.db().await?, || visitor.user.kinds.names());

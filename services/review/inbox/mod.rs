@@ -3,6 +3,7 @@
 
 mod actions;
 mod admin;
+mod diff;
 mod draft;
 mod list;
 mod pages;
@@ -17,7 +18,7 @@ use axum::{
     http::{HeaderName, HeaderValue, header},
     middleware::map_response,
     response::Response,
-    routing::{get, post},
+    routing::{MethodRouter, get, post},
 };
 
 use super::Review;
@@ -26,10 +27,6 @@ const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; st
     connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
 pub(super) fn routes() -> Router<Arc<Review>> {
-    let asset = |media_type: &'static str, text: &'static str| {
-        get(async move || ([(header::CONTENT_TYPE, media_type)], text))
-    };
-    let script = |text| asset("text/javascript; charset=utf-8", text);
     Router::new()
         .route("/", get(list::page))
         .route("/inbox/list", get(list::fragment))
@@ -37,10 +34,7 @@ pub(super) fn routes() -> Router<Arc<Review>> {
         .route("/inbox/drafts/{id}/text", get(draft::text))
         .route("/inbox/drafts/{id}/news", get(draft::news))
         .route("/inbox/drafts/{id}/command", post(actions::command))
-        .route("/inbox/drafts/{id}/release", post(actions::release))
-        .route("/admin", get(admin::page))
-        .route("/inbox/pause", post(actions::pause))
-        .route("/inbox/replay", post(actions::replay))
+        .merge(admin::routes())
         .route("/sign-in", get(sign_in::page).post(sign_in::with_token))
         .route("/sign-out", post(sign_in::sign_out))
         .route("/assets/inbox.css", asset("text/css; charset=utf-8", include_str!("assets/inbox.css")))
@@ -50,6 +44,14 @@ pub(super) fn routes() -> Router<Arc<Review>> {
         .route("/assets/panel.js", script(include_str!("assets/panel.js")))
         .route("/assets/bulk.js", script(include_str!("assets/bulk.js")))
         .layer(map_response(protect))
+}
+
+fn asset(media_type: &'static str, text: &'static str) -> MethodRouter<Arc<Review>> {
+    get(async move || ([(header::CONTENT_TYPE, media_type)], text))
+}
+
+fn script(text: &'static str) -> MethodRouter<Arc<Review>> {
+    asset("text/javascript; charset=utf-8", text)
 }
 
 async fn protect(mut response: Response) -> Response {

@@ -1,5 +1,8 @@
 //! The inbox in a real browser.
 
+mod admin;
+mod timeline;
+
 use crate::support::*;
 
 #[tokio::test]
