@@ -7,7 +7,7 @@ use crate::common::{
     config::{Role, User},
     domain::Draft,
     http::{Actor, Params, Problem, Segment},
-    store::{drafts, events},
+    store::{drafts, events, listing},
     wire::{DraftQuery, FieldError, Items, PAGE_ITEMS, Page},
 };
 
@@ -18,7 +18,8 @@ pub(super) async fn list(
 ) -> Result<Json<Page<Draft>>, Problem> {
     let (_, user) = actor.require(Role::Viewer)?;
     let limit = page_limit(query.limit)?;
-    let found = drafts::list(&mut *review.store.db().await?, &query, user.kinds.names(), limit + 1).await?;
+    let found =
+        listing::drafts(&mut *review.store.db().await?, &query, user.kinds.names(), limit + 1).await?;
     let found = found.into_iter().map(|draft| review.config.as_shown(draft)).collect();
     Ok(Json(Page::cut(found, limit, |draft| draft.id.to_string())))
 }

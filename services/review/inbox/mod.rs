@@ -40,6 +40,8 @@ pub(super) fn routes() -> Router<Arc<Review>> {
         .route("/assets/inbox.css", asset("text/css; charset=utf-8", include_str!("assets/inbox.css")))
         .route("/assets/icon.svg", asset("image/svg+xml", include_str!("assets/icon.svg")))
         .route("/assets/page.js", script(include_str!("assets/page.js")))
+        .route("/assets/rest.js", script(include_str!("assets/rest.js")))
+        .route("/assets/live.js", script(include_str!("assets/live.js")))
         .route("/assets/inbox.js", script(include_str!("assets/inbox.js")))
         .route("/assets/panel.js", script(include_str!("assets/panel.js")))
         .route("/assets/bulk.js", script(include_str!("assets/bulk.js")))

@@ -1,22 +1,29 @@
-// What every page shares: talking to the server, and the controls that only post.
+// What every page shares: finding elements, the toast, and talking to the server.
 
 export const find = (selector, within = document) => within.querySelector(selector);
 export const findAll = (selector, within = document) => [...within.querySelectorAll(selector)];
+export const filled = (entries) => Object.fromEntries([...entries].filter(([, value]) => value !== ""));
+
+const session = find("meta[name=csrf-token]");
+export const visitor = { name: session?.dataset.name, csrfToken: session?.content };
 
 let toastTimer;
 
 export function toast(text, isError = false) {
-  Object.assign(find("#toast"), { textContent: text, className: isError ? "error" : "" });
+  const shown = Object.assign(find("#toast"), { textContent: text, className: isError ? "error" : "" });
+  // Shown afresh, so that it also lies above a dialog that has opened since.
+  shown.hidePopover();
+  shown.showPopover();
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => (find("#toast").textContent = ""), isError ? 10000 : 3000);
+  toastTimer = setTimeout(() => shown.hidePopover(), isError ? 8000 : 4000);
 }
 
 async function request(path, options) {
   const response = await fetch(path, options).catch(() => null);
   if (!response) throw new Error("Cannot reach the server.");
   if (response.ok) return response;
-  const { detail = `the server answered ${response.status}` } = await response.json().catch(() => ({}));
-  throw new Error(`${detail[0].toUpperCase()}${detail.slice(1)}.`);
+  const { detail = `the server answered ${response.status}`, code } = await response.json().catch(() => ({}));
+  throw Object.assign(new Error(`${detail[0].toUpperCase()}${detail.slice(1)}.`), { code });
 }
 
 // The server has escaped everything in it.
@@ -26,9 +33,24 @@ export async function fetchHtml(path) {
   return holder.content;
 }
 
+// A sign-in in another tab begins a new session, which has a CSRF token of its own.
+async function adoptSession() {
+  const { name, csrf_token: csrfToken } = await (await request("/inbox/session")).json();
+  if (name !== visitor.name) throw new Error(`${name} is signed in now, not ${visitor.name}. Sign in again, or reload.`);
+  visitor.csrfToken = csrfToken;
+}
+
 export async function post(path, body) {
-  const headers = { "X-CSRF-Token": find("meta[name=csrf-token]").content, "Content-Type": "application/json" };
-  const response = await request(path, { method: "POST", headers, body: JSON.stringify(body) });
+  const send = () => request(path, {
+    method: "POST",
+    headers: { "X-CSRF-Token": visitor.csrfToken, "Content-Type": "application/json" },
+    body: JSON.stringify(body),
+  });
+  const response = await send().catch(async (error) => {
+    if (error.code !== "forbidden") throw error;
+    await adoptSession();
+    return send();
+  });
   return { isQueued: response.status === 202, answer: await response.json() };
 }
 
@@ -38,30 +60,7 @@ export function command(shown, verb, fields) {
   return post(`/inbox/drafts/${id}/command?verb=${verb}`, { revision: Number(revision), ...fields });
 }
 
-export const filled = (entries) => Object.fromEntries([...entries].filter(([, value]) => value !== ""));
-
-async function postAndReload(element, fields) {
-  const { post: path, ...fixed } = element.dataset;
-  try {
-    let cursor;
-    do {
-      const { answer, isQueued } = await post(path, { ...filled([...Object.entries(fixed), ...fields]), cursor });
-      if (isQueued) throw new Error("Stored, but not yet in effect: no approver has answered.");
-      cursor = answer.next_cursor;
-    } while (cursor);
-    // A moment for the projector, so that the page shows what a replay did.
-    setTimeout(() => location.reload(), path.includes("replay") ? 500 : 0);
-  } catch (error) {
-    toast(error.message, true);
-  }
-}
-
-for (const button of findAll("button[data-post]")) {
-  button.addEventListener("click", () => postAndReload(button, []));
-}
-for (const form of findAll("form[data-post]")) {
-  form.addEventListener("submit", (event) => {
-    event.preventDefault();
-    postAndReload(form, new FormData(form));
-  });
-}
+find("#sign-out")?.addEventListener("click", async () => {
+  if (!dispatchEvent(new Event("signout", { cancelable: true }))) return;
+  await post("/sign-out", {}).then(() => location.assign("/sign-in"), (error) => toast(error.message, true));
+});
