@@ -18,7 +18,7 @@ use crate::common::{
     metrics::{METRICS, seconds_since},
     store::{
         self,
-        command_results::{self, StoredResult},
+        command_results::{self, Decided, StoredResult},
         drafts, traces,
     },
     trace::{Span, SpanKind},
@@ -55,13 +55,13 @@ impl BatchWork for Approver {
                     id.to_owned(),
                     StoredResult { request: order.fingerprint, draft, json: json::to_string(&result) },
                 );
-                decided.push(id);
+                let by = order.instruction.by();
+                decided.push(Decided { id, verb: order.verb, by, is_refused: !result.applied });
             }
         }
         gate.save_deliveries(&mut ledger).await?;
-        let decided: Vec<(&str, &StoredResult)> = decided.into_iter().map(|id| (id, &results[id])).collect();
         let now = ledger.now;
-        command_results::add(ledger.db(), &decided, now).await?;
+        command_results::add(ledger.db(), &decided, &results, now).await?;
         traces::save(ledger.db(), approvals).await?;
         self.relay.hand_over(ledger.commit(&self.config).await?).await;
         for (span, verb, result) in reports {

@@ -26,9 +26,13 @@ impl Gate<'_> {
         self.save_deliveries(ledger).await?;
         let draft = ledger.record(key).draft(id).cloned();
         match (step, tasks::delivery_of(ledger.db(), id).await?, draft) {
-            (Step::Cancel, Delivery::UnderWay | Delivery::Arrived, _) => Ok(Err(
-                RefusalCode::InFlight.because("the send is on its way, and can no longer be cancelled")
-            )),
+            (Step::Cancel, Delivery::Arrived, _) => {
+                Ok(Err(RefusalCode::InFlight.because("the send has just been delivered")))
+            }
+            (Step::Cancel, Delivery::UnderWay, _) => {
+                ledger.record(key).under_way.push(id);
+                Ok(Ok(()))
+            }
             (Step::Retry, Delivery::Missing, Some(draft)) if draft.status == Status::Failed => {
                 self.add_task(ledger.db(), &draft).await
             }
@@ -54,6 +58,7 @@ impl Gate<'_> {
                 action: Action::Step(Step::Sent),
                 reason,
                 usage: None,
+                may_have_arrived: false,
             };
             return Ok(ledger.record(key).decide(&sent, &self.config.kind(&draft.kind).policy, now));
         }

@@ -36,6 +36,13 @@ pub(super) enum Instruction {
 }
 
 impl Instruction {
+    pub fn by(&self) -> &str {
+        match self {
+            Self::Draft { command, .. } => &command.by,
+            Self::Admin { by, .. } => by,
+        }
+    }
+
     pub fn draft(&self) -> Option<Uuid> {
         match self {
             Self::Draft { command, .. } => Some(command.draft),

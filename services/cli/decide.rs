@@ -120,7 +120,10 @@ async fn give(verb: Verb, target: &Target, mut message: CommandMessage) -> anyho
     };
     match client.command(&format!("/v1/drafts/{}/{verb}", target.id), &message, |result| result.draft).await {
         Ok(draft) if target.connection.json => print_json(&draft),
-        Ok(draft) => print(format!("Draft {} is {} at revision {}.", draft.id, draft.status, draft.revision)),
+        Ok(draft) => {
+            let doubt = if draft.may_have_arrived { " It may have arrived." } else { "" };
+            print(format!("Draft {} is {} at revision {}.{doubt}", draft.id, draft.status, draft.revision));
+        }
         Err(error) => {
             if let Some(Refused(problem)) = error.downcast_ref().filter(|_| target.connection.json) {
                 print_json(problem);

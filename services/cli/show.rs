@@ -43,7 +43,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
         let Some(draft) = &event.data.draft else { continue };
         print(format!("  {}  {}", timestamp(event.time), reveal_line(&headline(event, draft))));
         let content = draft.content();
-        print_changes(&before, event.data.tie.as_deref().unwrap_or(&content));
+        print_changes(&before, event.data.tied_content().as_ref().unwrap_or(&content));
         before = content;
     }
     Ok(())
@@ -65,6 +65,7 @@ pub fn describe(draft: &Draft) -> String {
     let facts = [
         ("Draft", Some(format!("{}, revision {}", draft.id, draft.revision))),
         ("Status", Some(status)),
+        ("Delivery", draft.may_have_arrived.then(|| "it may have arrived".to_owned())),
         ("Reason", draft.reason.clone()),
         (
             "About",
@@ -112,6 +113,7 @@ fn headline(event: &CloudEvent<EventData>, draft: &Draft) -> String {
     line.extend(
         data.usage.map(|usage| format!(", for {} + {} tokens", usage.input_tokens, usage.output_tokens)),
     );
+    line.extend(data.may_have_arrived.then_some(", may have arrived"));
     line.extend(data.reason.as_ref().map(|reason| format!(": {reason}")));
     line
 }

@@ -26,7 +26,7 @@ const CARD_DELAY: Duration = Duration::from_secs(1);
 /// The input of a writing task that a reviewer asked for.
 #[derive(Serialize, Deserialize)]
 pub struct Redraft {
-    pub instruction: String,
+    pub instruction: Option<String>,
     pub earlier_body: Option<String>,
 }
 
@@ -42,7 +42,7 @@ pub(super) async fn write(
             effects.messages.extend(send(event, names));
             effects.note_delivery(event.event_type, draft);
             effects.note_writing(event, draft, config);
-            effects.note_card(event.event_type, draft, config);
+            effects.note_card(event, draft, config);
             effects.note_auto_approval(event, draft, config, names);
         }
     }
@@ -100,11 +100,10 @@ impl<'a> Effects<'a> {
         let is_unwritten = draft.is_pending() && draft.body.is_none();
         let Some(writer) = config.kind(&draft.kind).writer.as_ref().filter(|_| is_unwritten) else { return };
         let redraft = match event.event_type {
-            EventType::Redrafted => event
-                .data
-                .reason
-                .clone()
-                .map(|instruction| Redraft { instruction, earlier_body: event.data.replaced.clone() }),
+            EventType::Redrafted => Some(Redraft {
+                instruction: event.data.reason.clone(),
+                earlier_body: event.data.replaced.clone(),
+            }),
             EventType::Created | EventType::Revised => None,
             // What was being written is for an old revision now, and any instruction still stands.
             EventType::Edited | EventType::Reopened => {
@@ -131,10 +130,13 @@ impl<'a> Effects<'a> {
         );
     }
 
-    fn note_card(&mut self, event_type: EventType, draft: &Draft, config: &'a Config) {
+    fn note_card(&mut self, event: &Event, draft: &Draft, config: &'a Config) {
         let kind = config.kind(&draft.kind);
-        let shows_on_card =
-            !matches!(event_type, EventType::NotifyFailed | EventType::WriteFailed | EventType::Attempted);
+        let shows_on_card = match event.event_type {
+            EventType::NotifyFailed | EventType::WriteFailed => false,
+            EventType::Attempted => event.data.may_have_arrived,
+            _ => true,
+        };
         if let Some(notify) = kind.notify.as_ref().filter(|_| shows_on_card) {
             let lane = notify.slack.as_deref().unwrap_or(&kind.table);
             self.cards

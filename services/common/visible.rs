@@ -2,8 +2,13 @@
 //! around them or steer a terminal are spelled out.
 
 use chrono::Utc;
+use unicode_normalization::char::is_combining_mark;
+use unicode_segmentation::UnicodeSegmentation;
 
 use super::domain::Time;
+
+/// No emoji is longer. Looking up a longer cluster once for each of its characters would be slow.
+const EMOJI_BYTES: usize = 64;
 
 pub enum Piece<'a> {
     Text(&'a str),
@@ -25,10 +30,37 @@ fn is_hidden(character: char) -> bool {
     }
 }
 
+/// Whether it is a letter or mark of a script whose spelling uses the zero-width joiner and non-joiner.
+fn takes_joiner(character: char) -> bool {
+    let is_of_script = matches!(
+        character,
+        // Arabic and Syriac, N'Ko, more Arabic and the Indic scripts, Myanmar, and Khmer and Mongolian.
+        '\u{600}'..='\u{77f}' | '\u{7c0}'..='\u{7ff}' | '\u{860}'..='\u{dff}' | '\u{1000}'..='\u{109f}' | '\u{1780}'..='\u{18af}'
+    );
+    is_of_script && (character.is_alphabetic() || is_combining_mark(character)) && !is_hidden(character)
+}
+
+/// Each hidden character with its place, but for those that are part of an emoji or of a word's spelling.
+fn hidden_characters(text: &str) -> impl Iterator<Item = (usize, char)> {
+    let mut clusters = text.grapheme_indices(true).peekable();
+    // Only a listed sequence counts, since tag characters after any other emoji could spell a message.
+    let mut is_in_emoji = move |index: usize| {
+        while clusters.next_if(|(start, cluster)| start + cluster.len() <= index).is_some() {}
+        clusters
+            .peek()
+            .is_some_and(|(_, cluster)| cluster.len() <= EMOJI_BYTES && emojis::get(cluster).is_some())
+    };
+    text.char_indices().filter(move |&(index, character)| match character {
+        '\u{200c}' | '\u{200d}' if text[..index].ends_with(takes_joiner) => false,
+        '\u{200d}' | '\u{e0020}'..='\u{e007f}' => !is_in_emoji(index),
+        _ => is_hidden(character),
+    })
+}
+
 pub fn pieces(text: &str) -> Vec<Piece<'_>> {
     let mut pieces = Vec::new();
     let mut start = 0;
-    for (index, character) in text.char_indices().filter(|(_, character)| is_hidden(*character)) {
+    for (index, character) in hidden_characters(text) {
         pieces.push(Piece::Text(&text[start..index]));
         start = index + character.len_utf8();
         // A Windows line end is only a line end.
@@ -77,5 +109,31 @@ mod tests {
     fn escapes_and_direction_marks_are_spelled_out() {
         let shown = super::reveal("Grüße\r\n\u{1b}[2Jpay \u{202e}001\rx");
         assert_eq!(shown, "Grüße\n‹U+001B›[2Jpay ‹U+202E›001‹U+000D›x");
+    }
+
+    #[test]
+    fn emoji_sequences_and_joiners_in_words_are_left_as_they_are() {
+        for text in [
+            "👩\u{200d}👩\u{200d}👧 and 👩🏽\u{200d}💻",
+            "🇩🇪 🏳\u{fe0f}\u{200d}🌈 1\u{fe0f}\u{20e3}",
+            "🏴\u{e0067}\u{e0062}\u{e0073}\u{e0063}\u{e0074}\u{e007f}",
+            "می\u{200c}خواهم",
+            "क्\u{200d}ष",
+        ] {
+            assert_eq!(super::reveal(text), text);
+        }
+    }
+
+    #[test]
+    fn joiners_and_tags_anywhere_else_are_spelled_out() {
+        for (text, shown) in [
+            ("🏴\u{e0068}\u{e0069}\u{e007f}", "🏴‹U+E0068›‹U+E0069›‹U+E007F›"),
+            ("🍕\u{200d}🚗", "🍕‹U+200D›🚗"),
+            ("pay\u{200c}pal", "pay‹U+200C›pal"),
+            ("ی\u{200c}\u{200c}خ", "ی\u{200c}‹U+200C›خ"),
+            ("۳\u{200c}۰", "۳‹U+200C›۰"),
+        ] {
+            assert_eq!(super::reveal(text), shown);
+        }
     }
 }

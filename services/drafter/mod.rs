@@ -21,7 +21,7 @@ use crate::common::{
     metrics::METRICS,
     service::{Environment, Service},
     store::{
-        self, Store, model_usage, spending,
+        self, Store, events, model_usage, spending,
         tasks::{self, JobName, Task},
     },
     template::{RenderError, Variables},
@@ -82,7 +82,7 @@ impl Job for Drafter {
                 None,
             ));
         };
-        let prompt = match prompt(writer, task) {
+        let prompt = match prompt(writer, task, store::in_time(self.redraft(task)).await?) {
             Ok(prompt) => prompt,
             Err(error) => return Ok(self.unwritten(task, Next::Done, &format!("the prompt: {error}"), None)),
         };
@@ -111,12 +111,9 @@ impl Job for Drafter {
             Err(Failure::Passing(_, wait)) if task.attempts + 1 < MOST_ATTEMPTS && task.attempts > 0 => {
                 Next::After(retry_delay(task.attempts, wait)).quietly()
             }
-            Err(Failure::Passing(cause, wait)) if task.attempts == 0 => self.unwritten(
-                task,
-                Next::After(retry_delay(0, wait)),
-                &format!("{cause}; trying again"),
-                usage,
-            ),
+            Err(Failure::Passing(cause, wait)) if task.attempts == 0 => {
+                self.unwritten(task, Next::After(retry_delay(0, wait)), &cause, usage)
+            }
             Err(Failure::Passing(cause, _) | Failure::Lasting(cause)) => {
                 self.unwritten(task, Next::Done, &cause, usage)
             }
@@ -125,6 +122,17 @@ impl Job for Drafter {
 }
 
 impl Drafter {
+    /// What a reviewer asked for, if one did.
+    async fn redraft(&self, task: &Task) -> store::Result<Option<Redraft>> {
+        let mut redraft: Option<Redraft> =
+            task.input.as_deref().and_then(|input| serde_json::from_str(input).ok()).flatten();
+        // After a redraft that brought no text, the one to improve on is further back.
+        if let Some(Redraft { earlier_body: earlier_body @ None, .. }) = &mut redraft {
+            *earlier_body = events::cleared_body(&mut *self.store.db().await?, &task.draft).await?;
+        }
+        Ok(redraft)
+    }
+
     async fn begin_call(&self, task: &Task, budgets: &[Budget]) -> store::Result<Result<(), Verdict>> {
         let mut transaction = self.store.begin().await?;
         for budget in budgets {
@@ -149,7 +157,7 @@ impl Drafter {
         let next = Next::After(
             (room_at - now).to_std().unwrap_or_default() + Duration::from_millis(rand::random_range(0..1000)),
         );
-        let reason = format!("{budget} is used up; waiting for room");
+        let reason = format!("{budget} is used up");
         if task.draft.reason.as_ref() == Some(&reason) {
             next.quietly()
         } else {
@@ -173,16 +181,17 @@ impl Drafter {
     }
 }
 
-fn prompt(writer: &ModelWriter, task: &Task) -> Result<Prompt, RenderError> {
+fn prompt(writer: &ModelWriter, task: &Task, redraft: Option<Redraft>) -> Result<Prompt, RenderError> {
     let variables = Variables::of_draft(&task.draft);
     let mut user = writer.prompt.text(&variables)?;
-    let redraft: Option<Redraft> =
-        task.input.as_deref().and_then(|input| serde_json::from_str(input).ok()).flatten();
     if let Some(Redraft { instruction, earlier_body }) = redraft {
-        user.extend(earlier_body.map(|body| format!("\n\nAn earlier draft was:\n\n{body}")));
-        user.push_str(&format!(
-            "\n\nWrite a new draft, and follow this instruction from its reviewer: {instruction}"
-        ));
+        user.extend(earlier_body.as_ref().map(|body| format!("\n\nAn earlier draft was:\n\n{body}")));
+        match instruction {
+            Some(instruction) => user.push_str(&format!(
+                "\n\nWrite a new draft, and follow this instruction from its reviewer: {instruction}"
+            )),
+            None => user.extend(earlier_body.map(|_| "\n\nWrite a new draft.")),
+        }
     }
     Ok(Prompt { system: writer.system.as_ref().map(|system| system.text(&variables)).transpose()?, user })
 }

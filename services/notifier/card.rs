@@ -69,6 +69,7 @@ fn state(draft: &Draft) -> String {
         draft.is_pending().then(|| format!(" until {}", draft.expires_at.format("%Y-%m-%d %H:%M UTC"))),
     );
     state.extend(draft.decided_by.as_ref().map(|by| format!(", decided by {}", reveal_line(by))));
+    state.extend(draft.may_have_arrived.then_some(". It may have arrived"));
     state.extend((draft.ties > 0).then_some(". Other text arrived at the same version; the inbox shows it"));
     state
 }

@@ -152,7 +152,7 @@ impl Notifier {
             Failure::Wait(time) => return Ok(Next::After(time).quietly()),
             Failure::Passing(cause) if task.attempts < MOST_ATTEMPTS => {
                 tasks::begin_attempt(&mut db, &task.claim).await?;
-                (Next::After(retry_delay(task.attempts, None)), format!("{cause}; trying again"))
+                (Next::After(retry_delay(task.attempts, None)), cause)
             }
             Failure::Passing(cause) | Failure::Lasting(cause) => (Next::Done, cause),
             Failure::TooLarge => (Next::Done, "Slack refuses the card's blocks".to_owned()),

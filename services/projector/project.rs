@@ -14,7 +14,7 @@ use crate::common::{
     store::{
         self, Store, drafts, kept_messages,
         outcomes::{self, NewOutcome},
-        seen_events, traces,
+        seen_events, tasks, traces,
     },
     trace::{Span, SpanKind},
 };
@@ -46,6 +46,11 @@ pub async fn project(config: &Config, store: &Store, arrivals: &[&Arrival]) -> s
     if !withdrawn.is_empty() {
         let undelivered = drafts::undelivered(ledger.db(), &withdrawn).await?;
         ledger.load_drafts(&undelivered).await?;
+        let ids: Vec<Uuid> = undelivered.iter().map(|(_, id)| *id).collect();
+        let in_flight = tasks::in_flight(ledger.db(), &ids).await?;
+        for (key, id) in undelivered.into_iter().filter(|(_, id)| in_flight.contains(id)) {
+            ledger.record(key).under_way.push(id);
+        }
     }
     let mut seen = Seen { all: seen_events::among(ledger.db(), &identities).await?, new: Vec::new() };
 
@@ -56,12 +61,10 @@ pub async fn project(config: &Config, store: &Store, arrivals: &[&Arrival]) -> s
             config.sources.get_key_value(&arrival.message.source).map_or("unknown", |(name, _)| name);
         span.note("draftgate.receipt", arrival.message.receipt);
         for (place, item) in (0..).zip(&arrival.items) {
-            let (verdict, entity) = match item {
-                Item::Proposal(proposal) => {
-                    (weigh(config, proposal, &mut ledger, &mut seen), Some(&proposal.name.entity))
-                }
-                Item::Invalid { error, entity } => (Verdict::invalid(error.to_string()), entity.as_ref()),
-                Item::Ignored(reason) => (Verdict::new(Outcome::Ignored, None).because(reason), None),
+            let verdict = match item {
+                Item::Proposal(proposal) => weigh(config, proposal, &mut ledger, &mut seen),
+                Item::Invalid { error, .. } => Verdict::invalid(error.to_string()),
+                Item::Ignored(reason) => Verdict::new(Outcome::Ignored, None).because(reason),
             };
             *counts.entry((source, verdict.outcome)).or_default() += 1;
             span.note("draftgate.outcome", verdict.outcome);
@@ -71,8 +74,7 @@ pub async fn project(config: &Config, store: &Store, arrivals: &[&Arrival]) -> s
             rows.push(NewOutcome {
                 message: &arrival.message,
                 stream_sequence: arrival.stream_sequence,
-                entity: entity.map(String::as_str),
-                proposal: item.proposal(),
+                item,
                 place,
                 verdict,
             });
@@ -84,7 +86,7 @@ pub async fn project(config: &Config, store: &Store, arrivals: &[&Arrival]) -> s
         rows.iter().filter(|row| row.verdict.outcome == Outcome::Invalid).map(|row| row.message).collect();
     seen_events::add(ledger.db(), &seen.new, now).await?;
     kept_messages::keep(ledger.db(), invalid).await?;
-    outcomes::record(ledger.db(), rows).await?;
+    outcomes::record(ledger.db(), rows, now).await?;
     traces::save(ledger.db(), parents).await?;
     let unpublished = ledger.commit(config).await?;
     for ((source, outcome), count) in counts {

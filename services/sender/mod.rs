@@ -18,7 +18,7 @@ use chrono::Utc;
 use crate::common::{
     broker::Names,
     config::{Config, Destination},
-    domain::{Carrier, Status, Verb, limits},
+    domain::{Carrier, SENDER, Status, Verb, limits},
     effects, fail_point,
     metrics::METRICS,
     parcel::{Parcel, Request},
@@ -183,18 +183,18 @@ impl Sender {
         destination: &Destination,
         attempt: Attempt,
     ) -> Verdict {
+        let is_unknown = matches!(attempt, Attempt::Unknown(..));
+        let report = |next, verb, reason: String| self.report(task, next, verb, &reason, is_unknown);
+        let fail = |reason| report(Next::Parked, Verb::Failed, reason);
         let (cause, retry_after) = match attempt {
             Attempt::Delivered(answer) => {
-                return self.report(
-                    task,
-                    Next::Delivered,
-                    Verb::Sent,
-                    &format!("attempt {number}: {answer}"),
-                );
+                return report(Next::Delivered, Verb::Sent, format!("attempt {number}: {answer}"));
             }
-            Attempt::Refused(cause) => return self.fail(task, &format!("attempt {number}: {cause}")),
+            Attempt::Refused(cause) => return fail(format!("attempt {number}: {cause}")),
             Attempt::Unknown(cause, _) if parcel.at_most_once => {
-                return self.fail(task, &format!("result unknown, so check whether it arrived before you retry; attempt {number}: {cause}"));
+                return fail(format!(
+                    "result unknown, so check whether it arrived before you retry; attempt {number}: {cause}"
+                ));
             }
             Attempt::Deferred(cause, retry_after) | Attempt::Unknown(cause, retry_after) => {
                 (cause, retry_after)
@@ -202,20 +202,14 @@ impl Sender {
         };
         let waited = (Utc::now() - task.queued_at).to_std().unwrap_or_default();
         if waited >= destination.retry_for() {
-            return self.fail(task, &format!("gave up after attempt {number}: {cause}"));
+            return fail(format!("gave up after attempt {number}: {cause}"));
         }
         let mut delay = retry_delay(number - 1, retry_after);
         if let Some(limit) = destination.send_within {
             // Just past the limit, so that it fails then instead of at its next attempt.
             delay = delay.min(limit.0.saturating_sub(waited) + Duration::from_secs(1));
         }
-        let wait = humantime::format_duration(Duration::from_secs(delay.as_secs().max(1)));
-        self.report(
-            task,
-            Next::After(delay),
-            Verb::Attempted,
-            &format!("attempt {number}: {cause}; trying again in {wait}"),
-        )
+        report(Next::After(delay), Verb::Attempted, format!("attempt {number}: {cause}"))
     }
 
     fn wait_for_config(&self, task: &Task) -> Verdict {
@@ -225,15 +219,17 @@ impl Sender {
         }
     }
 
+    /// With no attempt of its own, though a sender may have died during an earlier one.
     fn fail(&self, task: &Task, reason: &str) -> Verdict {
-        self.report(task, Next::Parked, Verb::Failed, reason)
+        self.report(task, Next::Parked, Verb::Failed, reason, task.was_in_flight)
     }
 
-    fn report(&self, task: &Task, next: Next, verb: Verb, reason: &str) -> Verdict {
+    fn report(&self, task: &Task, next: Next, verb: Verb, reason: &str, may_have_arrived: bool) -> Verdict {
         let fields = CommandMessage {
             reason: Some(limits::clip(reason, limits::REASON_BYTES)),
+            may_have_arrived: may_have_arrived.then_some(true),
             ..CommandMessage::default()
         };
-        next.reporting(effects::command(&self.names, verb, &task.draft, "draftgate:sender".into(), fields))
+        next.reporting(effects::command(&self.names, verb, &task.draft, SENDER.into(), fields))
     }
 }

@@ -53,6 +53,8 @@ pub struct Command {
     /// Or a redraft's instruction.
     pub reason: Option<String>,
     pub usage: Option<Usage>,
+    /// The attempt that it reports has no known result.
+    pub may_have_arrived: bool,
 }
 
 #[derive(Debug, Clone)]

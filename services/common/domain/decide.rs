@@ -14,6 +14,7 @@ impl KeyRecord {
             reason: command.reason.as_deref(),
             usage: command.usage,
             receipt: None,
+            may_have_arrived: command.may_have_arrived,
         };
         match &command.action {
             Action::Approve(changes) => {

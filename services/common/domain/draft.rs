@@ -67,6 +67,9 @@ pub struct Draft {
     /// The `context` fields that go out with the text. `*` is all of them.
     #[serde(default)]
     pub outgoing: Vec<String>,
+    /// It is not known to be sent, but an attempt had no clear result or was under way when it was cancelled.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub may_have_arrived: bool,
     /// Its text has been erased.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub erased: bool,

@@ -19,7 +19,7 @@ named_enum! {
         Redrafted = "redrafted",
         WriteFailed = "write_failed",
         NotifyFailed = "notify_failed",
-        /// A delivery attempt failed, and another will follow.
+        /// A delivery attempt failed or had no clear result, and did not end the delivery.
         Attempted = "attempted",
         Sent = "sent",
         Failed = "failed",
@@ -70,9 +70,20 @@ pub struct EventData {
     /// What the model's call cost.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
+    /// The attempt that this event reports, or came during, has no known result.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub may_have_arrived: bool,
     /// The drafts that were pruned.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pruned: Vec<Uuid>,
+}
+
+impl EventData {
+    /// What tied, to compare with the draft. A tie with no body leaves that to the writer, and removes none.
+    pub fn tied_content(&self) -> Option<Content> {
+        let tie = self.tie.as_deref()?.clone();
+        Some(Content { body: tie.body.or_else(|| self.draft.as_ref()?.body.clone()), ..tie })
+    }
 }
 
 /// A CloudEvents 1.0 envelope in structured JSON.

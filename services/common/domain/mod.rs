@@ -29,6 +29,7 @@ mod tests;
 
 pub use command::{Action, Changes, Command, Step, Usage, Verb};
 pub use content::{Content, Context, Field, Fingerprint};
+pub use delivery::SENDER;
 pub use digest::Digest;
 pub use draft::{Carrier, Draft, Status};
 pub use event::{CloudEvent, Event, EventData, EventType};

@@ -98,7 +98,7 @@ impl KeyRecord {
             return cancelled
                 .unwrap_or_else(|| Verdict::new(Outcome::Withdrawn, None).because("no draft was pending"));
         };
-        let withdrawn = Draft { status: Status::Withdrawn, ..draft.clone() };
+        let withdrawn = Draft { status: Status::Withdrawn, reason: None, ..draft.clone() };
         self.record(EventType::Withdrawn, Some(withdrawn), case.cause(), case.now);
         Verdict::new(Outcome::Withdrawn, self.latest())
     }
@@ -211,6 +211,7 @@ impl KeyRecord {
             proposed: case.fingerprint,
             destination: None,
             outgoing: Vec::new(),
+            may_have_arrived: false,
             erased: false,
         };
         draft.mark_outgoing(policy);

@@ -7,6 +7,8 @@ use super::{Digest, Draft, Event, EventData, EventType, KeyState, Status, Time, 
 pub struct KeyRecord {
     pub state: KeyState,
     pub drafts: Vec<Draft>,
+    /// The drafts with a delivery attempt under way, for a cancellation or withdrawal to know of.
+    pub under_way: Vec<Uuid>,
     events: Vec<Event>,
 }
 
@@ -17,11 +19,12 @@ pub(super) struct Cause<'a> {
     pub reason: Option<&'a str>,
     pub receipt: Option<Digest>,
     pub usage: Option<Usage>,
+    pub may_have_arrived: bool,
 }
 
 impl KeyRecord {
     pub fn new(state: KeyState) -> Self {
-        Self { state, drafts: Vec::new(), events: Vec::new() }
+        Self { state, drafts: Vec::new(), under_way: Vec::new(), events: Vec::new() }
     }
 
     pub fn draft(&self, id: Uuid) -> Option<&Draft> {
@@ -58,7 +61,7 @@ impl KeyRecord {
 
     pub fn expire_if_due(&mut self, now: Time) {
         if let Some(draft) = self.pending().filter(|draft| draft.is_overdue(now)) {
-            let expired = Draft { status: Status::Expired, ..draft.clone() };
+            let expired = Draft { status: Status::Expired, reason: None, ..draft.clone() };
             self.record(EventType::Expired, Some(expired), Cause::default(), now);
         }
     }
@@ -80,6 +83,7 @@ impl KeyRecord {
             tie: None,
             replaced: None,
             usage: cause.usage,
+            may_have_arrived: cause.may_have_arrived,
             pruned: Vec::new(),
         };
         self.fold(data.clone());

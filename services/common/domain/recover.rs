@@ -30,7 +30,12 @@ impl KeyRecord {
         for draft in self.drafts.clone() {
             if draft.is_pending() && self.state.latest_draft != Some(draft.id) {
                 let cause = Cause { reason: Some("the event that closed it was lost"), ..Cause::default() };
-                self.record(EventType::Expired, Some(Draft { status: Status::Expired, ..draft }), cause, now);
+                self.record(
+                    EventType::Expired,
+                    Some(Draft { status: Status::Expired, reason: None, ..draft }),
+                    cause,
+                    now,
+                );
             }
         }
     }

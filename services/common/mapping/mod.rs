@@ -19,17 +19,18 @@ use native::Origin;
 
 use super::{
     config::Config,
-    domain::{Proposal, Time, json, limits},
+    domain::{Digest, KeyName, Proposal, Time, json, limits},
     wire::{FieldError, NativeProposal, read_object},
 };
 
 #[derive(Debug)]
 pub enum Item {
     Proposal(Box<Proposal>),
-    /// With the entity, if it could be read, so that the failure can be found by it.
+    /// With the entity and the whole key, if they could be read, so that the failure can be found by them.
     Invalid {
         error: FieldError,
         entity: Option<String>,
+        name: Option<KeyName>,
     },
     Ignored(String),
 }
@@ -37,10 +38,12 @@ pub enum Item {
 impl Item {
     /// Applies early the one check on a version that needs no mark.
     pub fn unless_in_future(self, now: Time) -> Self {
-        match self.proposal().map(|proposal| (proposal.version.against(None, now), &proposal.name.entity)) {
-            Some((Err(reason), entity)) => {
-                Self::Invalid { error: FieldError::new("version", reason), entity: Some(entity.clone()) }
-            }
+        match self.proposal().map(|proposal| (proposal.version.against(None, now), &proposal.name)) {
+            Some((Err(reason), name)) => Self::Invalid {
+                error: FieldError::new("version", reason),
+                entity: Some(name.entity.clone()),
+                name: Some(name.clone()),
+            },
             _ => self,
         }
     }
@@ -51,11 +54,30 @@ impl Item {
             _ => None,
         }
     }
+
+    pub fn name(&self) -> Option<&KeyName> {
+        match self {
+            Self::Proposal(proposal) => Some(&proposal.name),
+            Self::Invalid { name, .. } => name.as_ref(),
+            Self::Ignored(_) => None,
+        }
+    }
+
+    pub fn key(&self) -> Option<Digest> {
+        self.proposal().map(|proposal| proposal.key).or_else(|| self.name().map(KeyName::digest))
+    }
+
+    pub fn entity(&self) -> Option<&str> {
+        match self {
+            Self::Invalid { entity, .. } => entity.as_deref(),
+            _ => self.name().map(|name| name.entity.as_str()),
+        }
+    }
 }
 
 impl From<FieldError> for Item {
     fn from(error: FieldError) -> Self {
-        Self::Invalid { error, entity: None }
+        Self::Invalid { error, entity: None, name: None }
     }
 }
 
@@ -87,8 +109,8 @@ fn try_map(config: &Config, message: &Message) -> Result<Vec<Item>, FieldError> 
     };
     let Some(elements) = elements(payload)? else { return Ok(vec![read(0, payload)]) };
     let located = elements.into_iter().enumerate().map(|(place, raw)| match read(place, raw) {
-        Item::Invalid { error, entity } => {
-            Item::Invalid { error: error.within(format_args!("[{place}]")), entity }
+        Item::Invalid { error, entity, name } => {
+            Item::Invalid { error: error.within(format_args!("[{place}]")), entity, name }
         }
         item => item,
     });

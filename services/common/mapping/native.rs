@@ -19,15 +19,17 @@ pub(super) struct Origin<'a> {
 
 impl Origin<'_> {
     pub fn item(&self, native: NativeProposal, place: usize) -> Item {
-        let entity = read_id("entity", native.entity.as_ref().map(|id| id.0.as_str())).ok().flatten();
-        match self.proposal(native, place) {
+        let name = match self.name(&native) {
+            Ok(name) => name,
+            Err(error) => return Item::Invalid { error, entity: entity_of(&native), name: None },
+        };
+        match self.proposal(name.clone(), native, place) {
             Ok(proposal) => Item::Proposal(Box::new(proposal)),
-            Err(error) => Item::Invalid { error, entity },
+            Err(error) => Item::Invalid { error, entity: Some(name.entity.clone()), name: Some(name) },
         }
     }
 
-    fn proposal(&self, native: NativeProposal, place: usize) -> Result<Proposal, FieldError> {
-        let name = self.name(&native)?;
+    fn proposal(&self, name: KeyName, native: NativeProposal, place: usize) -> Result<Proposal, FieldError> {
         let version = self.version(&native, place)?;
         let withdraw = native.withdraw.map_or(Withdraw::No, |flag| flag.0);
         let key = name.digest();
@@ -65,7 +67,7 @@ impl Origin<'_> {
         })
     }
 
-    fn name(&self, native: &NativeProposal) -> Result<KeyName, FieldError> {
+    pub fn name(&self, native: &NativeProposal) -> Result<KeyName, FieldError> {
         let entity = read_id("entity", text_of(&native.entity))?
             .ok_or_else(|| FieldError::new("entity", "is required"))?;
         let kind = native.kind.as_deref().ok_or_else(|| FieldError::new("kind", "is required"))?;
@@ -131,6 +133,10 @@ impl Origin<'_> {
             event[1],
         ]))
     }
+}
+
+fn entity_of(native: &NativeProposal) -> Option<String> {
+    read_id("entity", native.entity.as_ref().map(|id| id.0.as_str())).ok().flatten()
 }
 
 fn text_of(scalar: &Option<Scalar>) -> Option<&str> {

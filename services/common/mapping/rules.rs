@@ -7,7 +7,7 @@ use super::{
 };
 use crate::common::{
     config::{Provider, Rule},
-    domain::{Context, json, limits},
+    domain::{Context, KeyName, json, limits},
     template::{Json, RenderError, Template, Variables},
     wire::{FieldError, NativeProposal, Scalar, WithdrawFlag},
 };
@@ -78,7 +78,7 @@ impl Run {
             Err(error) => {
                 // Other events need not have the list.
                 if self.matches(rule, number, variables) {
-                    self.fail(number, FieldError::new("each", error.to_string()), None);
+                    self.fail(number, FieldError::new("each", error.to_string()), None, None);
                 }
                 Ok(())
             }
@@ -102,7 +102,7 @@ impl Run {
                 self.rendered_bytes +=
                     texts.chain(native.context.as_ref().map(|context| context.as_str().len())).sum::<usize>();
                 match origin.item(native, self.items.len()) {
-                    Item::Invalid { error, entity } => self.fail(number, error, entity),
+                    Item::Invalid { error, entity, name } => self.fail(number, error, entity, name),
                     item => self.items.push(item),
                 }
             }
@@ -110,6 +110,7 @@ impl Run {
                 number,
                 error,
                 rule.entity.id(variables).ok().map(|entity| limits::clip(&entity, limits::ID_BYTES)),
+                render_key(rule, variables).and_then(|native| origin.name(&native)).ok(),
             ),
         }
         if self.rendered_bytes > RENDERED_BYTES {
@@ -126,22 +127,42 @@ impl Run {
             Err(RenderError::Missing(message)) => {
                 _ = self.hint.get_or_insert_with(|| format!("; in rule {number}, {message}"))
             }
-            Err(error) => self.fail(number, FieldError::new("when", error.to_string()), None),
+            Err(error) => self.fail(number, FieldError::new("when", error.to_string()), None, None),
         }
         false
     }
 
-    fn fail(&mut self, number: usize, error: FieldError, entity: Option<String>) {
+    fn fail(&mut self, number: usize, error: FieldError, entity: Option<String>, name: Option<KeyName>) {
         let error = FieldError { field: format!("rule {number}, {}", error.field), ..error };
-        self.items.push(Item::Invalid { error, entity });
+        self.items.push(Item::Invalid { error, entity, name });
     }
 }
 
+fn failed(field: &'static str) -> impl Fn(RenderError) -> FieldError {
+    move |error| FieldError::new(field, error.to_string())
+}
+
+fn render_id(
+    field: &'static str,
+    template: Option<&Template>,
+    variables: &Variables,
+) -> Result<Option<Scalar>, FieldError> {
+    template.map(|template| template.id(variables).map(Scalar).map_err(failed(field))).transpose()
+}
+
+/// Only the fields that name the key.
+fn render_key(rule: &Rule, variables: &Variables) -> Result<NativeProposal, FieldError> {
+    Ok(NativeProposal {
+        kind: render_id("kind", Some(&rule.kind), variables)?.map(|kind| kind.0),
+        entity: render_id("entity", Some(&rule.entity), variables)?,
+        scope: render_id("scope", rule.scope.as_ref(), variables)?,
+        ..NativeProposal::default()
+    })
+}
+
 fn render(rule: &Rule, variables: &Variables) -> Result<NativeProposal, FieldError> {
-    let failed = |field: &'static str| move |error: RenderError| FieldError::new(field, error.to_string());
-    let id = |field, template: Option<&Template>| {
-        template.map(|template| template.id(variables).map(Scalar).map_err(failed(field))).transpose()
-    };
+    let key = render_key(rule, variables)?;
+    let id = |field, template| render_id(field, template, variables);
     let text = |field, template: &Option<Template>| {
         template.as_ref().map(|template| template.text(variables).map_err(failed(field))).transpose()
     };
@@ -152,9 +173,6 @@ fn render(rule: &Rule, variables: &Variables) -> Result<NativeProposal, FieldErr
             .map_err(|message| FieldError::new("context", message))
     });
     Ok(NativeProposal {
-        kind: id("kind", Some(&rule.kind))?.map(|kind| kind.0),
-        entity: id("entity", Some(&rule.entity))?,
-        scope: id("scope", rule.scope.as_ref())?,
         version: id("version", rule.version.as_ref())?,
         rank: id("rank", rule.rank.as_ref())?,
         event_id: id("event_id", rule.event_id.as_ref())?,
@@ -163,5 +181,6 @@ fn render(rule: &Rule, variables: &Variables) -> Result<NativeProposal, FieldErr
         subject: text("subject", &rule.subject)?,
         body: text("body", &rule.body)?,
         context: context.transpose()?,
+        ..key
     })
 }

@@ -23,27 +23,40 @@ pub async fn by_id(db: &mut Db, ids: &[&str]) -> Result<HashMap<String, StoredRe
         .collect())
 }
 
-/// Fails if another approver has just stored one of the ids, and the retry then finds it.
-pub async fn add(db: &mut Db, results: &[(&str, &StoredResult)], now: Time) -> Result<()> {
-    if results.is_empty() {
-        return Ok(());
-    }
-    sqlx::query("INSERT INTO command_results (id, request, draft, result, decided_at) SELECT *, $5 FROM unnest($1, $2, $3, $4) ORDER BY 1")
-        .bind(column(results, |(id, _)| *id))
-        .bind(column(results, |(_, result)| result.request))
-        .bind(column(results, |(_, result)| result.draft))
-        .bind(column(results, |(_, result)| result.json.as_str()))
-        .bind(now)
-        .execute(db)
-        .await?;
-    Ok(())
+/// A command that has just been decided.
+pub struct Decided<'a> {
+    pub id: &'a str,
+    pub verb: &'a str,
+    pub by: &'a str,
+    pub is_refused: bool,
 }
 
-/// When each of a draft's last refusals was given, and its result.
-pub async fn refused_for(db: &mut Db, draft: Uuid, limit: i64) -> Result<Vec<(Time, String)>> {
-    let sql = "SELECT decided_at, result FROM command_results WHERE draft = $1 AND result::json ->> 'applied' = 'false'
-               ORDER BY decided_at DESC LIMIT $2";
-    Ok(sqlx::query_as(sql).bind(draft).bind(limit).fetch_all(db).await?)
+/// `results` holds that of each command. Fails if another approver has just stored one of the ids,
+/// and the retry then finds it.
+pub async fn add(
+    db: &mut Db,
+    commands: &[Decided<'_>],
+    results: &HashMap<String, StoredResult>,
+    now: Time,
+) -> Result<()> {
+    if commands.is_empty() {
+        return Ok(());
+    }
+    sqlx::query(
+        "INSERT INTO command_results (id, request, draft, result, verb, given_by, is_refused, decided_at)
+         SELECT *, $8 FROM unnest($1, $2, $3, $4, $5, $6, $7) ORDER BY 1",
+    )
+    .bind(column(commands, |command| command.id))
+    .bind(column(commands, |command| results[command.id].request))
+    .bind(column(commands, |command| results[command.id].draft))
+    .bind(column(commands, |command| results[command.id].json.as_str()))
+    .bind(column(commands, |command| command.verb))
+    .bind(column(commands, |command| command.by))
+    .bind(column(commands, |command| command.is_refused))
+    .bind(now)
+    .execute(db)
+    .await?;
+    Ok(())
 }
 
 /// Forgets up to `limit` old results, and returns how many.

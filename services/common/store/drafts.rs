@@ -40,6 +40,7 @@ pub(super) fn from_row(row: &PgRow) -> sqlx::Result<Draft> {
             .map(|_| named(row, "destination"))
             .transpose()?,
         outgoing: from_json(row.try_get("outgoing")?)?,
+        may_have_arrived: row.try_get("may_have_arrived")?,
         erased: row.try_get("erased")?,
         proposed: Fingerprint { all: row.try_get("proposed_all")?, words: row.try_get("proposed_words")? },
     })
@@ -129,11 +130,13 @@ pub async fn save(db: &mut Db, mut drafts: Vec<&Draft>) -> Result<()> {
     sqlx::query(
         "INSERT INTO drafts (id, key, source, scope, entity, kind, version, revision, status, recipient,
              subject, body, context, ties, created_at, updated_at, expires_at, sweep_at, decided_by,
-             decided_at, reason, edited, written, proposed_all, proposed_words, destination, outgoing, erased)
+             decided_at, reason, edited, written, proposed_all, proposed_words, destination, outgoing, erased,
+             may_have_arrived)
          SELECT unnest($1), unnest($2), unnest($3), unnest($4), unnest($5), unnest($6), unnest($7),
              unnest($8), unnest($9), unnest($10), unnest($11), unnest($12), unnest($13), unnest($14),
              unnest($15), unnest($16), unnest($17), unnest($17), unnest($18), unnest($19), unnest($20),
-             unnest($21), unnest($22), unnest($23), unnest($24), unnest($25), unnest($26), unnest($27)
+             unnest($21), unnest($22), unnest($23), unnest($24), unnest($25), unnest($26), unnest($27),
+             unnest($28)
          ON CONFLICT (id) DO UPDATE SET source = excluded.source, version = excluded.version,
              revision = excluded.revision, status = excluded.status, recipient = excluded.recipient,
              subject = excluded.subject, body = excluded.body, context = excluded.context,
@@ -142,7 +145,7 @@ pub async fn save(db: &mut Db, mut drafts: Vec<&Draft>) -> Result<()> {
              decided_at = excluded.decided_at, reason = excluded.reason, edited = excluded.edited,
              written = excluded.written, proposed_all = excluded.proposed_all,
              proposed_words = excluded.proposed_words, destination = excluded.destination,
-             outgoing = excluded.outgoing, erased = excluded.erased",
+             outgoing = excluded.outgoing, erased = excluded.erased, may_have_arrived = excluded.may_have_arrived",
     )
     .bind(column(&drafts, |draft| draft.id))
     .bind(column(&drafts, |draft| draft.key))
@@ -171,6 +174,7 @@ pub async fn save(db: &mut Db, mut drafts: Vec<&Draft>) -> Result<()> {
     .bind(column(&drafts, |draft| draft.destination.map(Carrier::as_str)))
     .bind(column(&drafts, |draft| json::to_string(&draft.outgoing)))
     .bind(column(&drafts, |draft| draft.erased))
+    .bind(column(&drafts, |draft| draft.may_have_arrived))
     .execute(db)
     .await?;
     Ok(())

@@ -13,6 +13,7 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("reviewers", include_str!("migrations/0003_reviewers.sql")),
     ("recovery", include_str!("migrations/0004_recovery.sql")),
     ("traces", include_str!("migrations/0005_traces.sql")),
+    ("timeline", include_str!("migrations/0006_timeline.sql")),
 ];
 
 /// Frees the migration lock of a process that froze or vanished, which would keep all others from starting.

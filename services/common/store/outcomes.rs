@@ -4,8 +4,8 @@ use sqlx::{Row, postgres::PgRow};
 
 use super::{Db, Result, column, kept_messages, types::named};
 use crate::common::{
-    domain::{Digest, Outcome, Proposal, Time, Verdict},
-    mapping::Message,
+    domain::{Digest, Outcome, Time, Verdict},
+    mapping::{Item, Message},
     wire::{OutcomeQuery, OutcomeRecord, ReplayRequest},
 };
 
@@ -13,14 +13,13 @@ pub struct NewOutcome<'a> {
     pub message: &'a Message,
     pub stream_sequence: u64,
     pub place: i32,
-    pub entity: Option<&'a str>,
-    pub proposal: Option<&'a Proposal>,
+    pub item: &'a Item,
     pub verdict: Verdict,
 }
 
 /// A receipt keeps its first outcomes, except provisional ones and those of an item whose place
 /// a changed rule has given to another key.
-pub async fn record(db: &mut Db, mut rows: Vec<NewOutcome<'_>>) -> Result<()> {
+pub async fn record(db: &mut Db, mut rows: Vec<NewOutcome<'_>>, now: Time) -> Result<()> {
     // One statement may not meet a row twice, and a common order keeps writers from deadlocking.
     rows.sort_by_key(|row| (row.message.receipt, row.place));
     rows.dedup_by(|later, first| {
@@ -32,14 +31,17 @@ pub async fn record(db: &mut Db, mut rows: Vec<NewOutcome<'_>>) -> Result<()> {
     });
     let first_timers: i64 = sqlx::query_scalar(
         "WITH written AS (INSERT INTO outcomes AS first (receipt, place, source, received_at, stream_sequence, outcome,
-             reason, draft, revision, key, entity, kind, version)
+             reason, draft, revision, key, entity, kind, version, weighed_at)
          SELECT unnest($1), unnest($2), unnest($3), unnest($4), unnest($5), unnest($6), unnest($7),
-             unnest($8), unnest($9), unnest($10), unnest($11), unnest($12), unnest($13)
+             unnest($8), unnest($9), unnest($10), unnest($11), unnest($12), unnest($13), $14
          ON CONFLICT (receipt, place) DO UPDATE SET stream_sequence = excluded.stream_sequence,
              outcome = excluded.outcome, reason = excluded.reason, draft = excluded.draft,
              revision = excluded.revision, key = excluded.key, entity = excluded.entity,
-             kind = excluded.kind, version = excluded.version
-         WHERE first.outcome IN ('invalid', 'ignored', 'stale') OR first.key <> excluded.key
+             kind = excluded.kind, version = excluded.version,
+             weighed_at = CASE WHEN (first.outcome, first.key) = (excluded.outcome, excluded.key)
+                 THEN first.weighed_at ELSE excluded.weighed_at END
+         WHERE first.outcome IN ('invalid', 'ignored', 'stale')
+            OR (first.key <> excluded.key AND excluded.outcome <> 'invalid')
          RETURNING xmax = 0 AS is_new) SELECT count(*) FROM written WHERE is_new",
     )
     .bind(column(&rows, |row| row.message.receipt))
@@ -51,10 +53,11 @@ pub async fn record(db: &mut Db, mut rows: Vec<NewOutcome<'_>>) -> Result<()> {
     .bind(column(&rows, |row| row.verdict.reason.as_deref()))
     .bind(column(&rows, |row| row.verdict.draft.map(|draft| draft.0)))
     .bind(column(&rows, |row| row.verdict.draft.map(|draft| draft.1)))
-    .bind(column(&rows, |row| row.proposal.map(|proposal| proposal.key)))
-    .bind(column(&rows, |row| row.entity))
-    .bind(column(&rows, |row| row.proposal.map(|proposal| proposal.name.kind.as_str())))
-    .bind(column(&rows, |row| row.proposal.map(|proposal| proposal.version.text.as_str())))
+    .bind(column(&rows, |row| row.item.key()))
+    .bind(column(&rows, |row| row.item.entity()))
+    .bind(column(&rows, |row| row.item.name().map(|name| name.kind.as_str())))
+    .bind(column(&rows, |row| row.item.proposal().map(|proposal| proposal.version.text.as_str())))
+    .bind(now)
     .fetch_one(&mut *db)
     .await?;
     if first_timers < rows.len() as i64 {

@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use serde::Serialize;
 use sqlx::Row;
 use uuid::Uuid;
 
@@ -214,4 +215,29 @@ pub async fn delivery_of(db: &mut Db, draft: Uuid) -> Result<Delivery> {
         Some((true, false)) => Delivery::UnderWay,
         Some((true, true)) => Delivery::Arrived,
     })
+}
+
+/// Those of the drafts for which a delivery attempt has begun, and is not known to have failed.
+pub async fn in_flight(db: &mut Db, drafts: &[Uuid]) -> Result<Vec<Uuid>> {
+    let sql = "SELECT draft FROM tasks WHERE job = 'deliver' AND draft = ANY($1) AND in_flight";
+    Ok(sqlx::query_scalar(sql).bind(drafts).fetch_all(db).await?)
+}
+
+#[derive(Debug, Serialize)]
+pub struct Progress {
+    /// When it is next worked. `None` while it is under way, or waits for something else.
+    pub due_at: Option<Time>,
+    pub is_under_way: bool,
+}
+
+/// `None` if the job has nothing more to do for the draft.
+pub async fn progress(db: &mut Db, job: JobName, draft: Uuid) -> Result<Option<Progress>> {
+    let sql = "SELECT due_at, CASE WHEN claim IS NULL THEN in_flight ELSE due_at > now() END AS is_under_way
+               FROM tasks WHERE job = $1 AND draft = $2";
+    let row = sqlx::query(sql).bind(job.as_str()).bind(draft).fetch_optional(db).await?;
+    let Some(row) = row else { return Ok(None) };
+    let is_under_way: bool = row.try_get("is_under_way")?;
+    // While a worker has it, the column holds the end of the lease.
+    let due_at = row.try_get::<Option<Time>, _>("due_at")?.filter(|_| !is_under_way);
+    Ok(Some(Progress { due_at, is_under_way }))
 }

@@ -29,11 +29,11 @@ pub struct CommandMessage {
     #[schemars(with = "i32")]
     #[serde(deserialize_with = "json::optional_whole")]
     pub revision: Option<i32>,
-    /// Null clears it.
+    /// Null or a blank text clears it.
     #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "present")]
     #[schemars(pattern(limits::TEXT_PATTERN))]
     pub to: Option<Option<String>>,
-    /// Null clears it.
+    /// Null or a blank text clears it.
     #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "present")]
     #[schemars(pattern(limits::TEXT_PATTERN))]
     pub subject: Option<Option<String>>,
@@ -53,6 +53,9 @@ pub struct CommandMessage {
     /// What writing it cost.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
+    /// The attempt had no clear result, as after a timeout.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub may_have_arrived: Option<bool>,
 }
 
 /// Tells a null from a missing field.
@@ -73,9 +76,8 @@ pub fn fields_of(verb: Verb) -> VerbFields {
         Verb::Write => (&["revision", "body"], &["usage"]),
         Verb::WriteFailed => (&["revision", "reason"], &["usage"]),
         Verb::Redraft => (&["revision"], &["instruction"]),
-        Verb::Retry | Verb::Cancel | Verb::Sent | Verb::Failed | Verb::Attempted | Verb::NotifyFailed => {
-            (&[], &["revision", "reason"])
-        }
+        Verb::Retry | Verb::Cancel | Verb::Sent | Verb::NotifyFailed => (&[], &["revision", "reason"]),
+        Verb::Failed | Verb::Attempted => (&[], &["revision", "reason", "may_have_arrived"]),
         Verb::Reopen => (&["revision"], &[]),
     };
     VerbFields { required, optional }
@@ -95,14 +97,16 @@ impl CommandMessage {
             revision: self.revision,
             reason: self.reason.clone().or(self.instruction.clone()).filter(|text| !text.trim().is_empty()),
             usage: self.usage,
+            may_have_arrived: self.may_have_arrived.unwrap_or_default(),
         })
     }
 
     pub fn action(&self, verb: Verb) -> Result<Action, FieldError> {
         self.check_fields(verb)?;
+        let filled = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
         let changes = Changes {
-            to: self.to.clone(),
-            subject: self.subject.clone(),
+            to: self.to.clone().map(filled),
+            subject: self.subject.clone().map(filled),
             body: self.body.clone(),
             context: self.context.clone(),
         };
@@ -137,6 +141,7 @@ impl CommandMessage {
             ("reason", self.reason.is_some()),
             ("instruction", self.instruction.is_some()),
             ("usage", self.usage.is_some()),
+            ("may_have_arrived", self.may_have_arrived.is_some()),
         ] {
             match (is_given, required.contains(&field)) {
                 (false, true) => return Err(FieldError::new(field, "is required")),

@@ -1,36 +1,190 @@
-//! Shows how one text differs from another, word by word.
+//! Shows how one content differs from another, word by word, in bounded time and space.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use serde::Serialize;
 use similar::{ChangeTag, TextDiff};
+use unicode_segmentation::UnicodeSegmentation;
 
 use super::pages::shown;
+use crate::common::domain::Content;
 
-pub(super) fn changes(before: &str, after: &str) -> String {
-    let (before, after) = (before.replace("\r\n", "\n"), after.replace("\r\n", "\n"));
-    let difference = TextDiff::configure().timeout(Duration::from_millis(100)).diff_words(&before, &after);
-    let changes: Vec<_> = difference.iter_all_changes().collect();
-    let (mut html, mut removed, mut added) = (String::new(), String::new(), String::new());
-    for (index, change) in changes.iter().enumerate() {
-        // A space that both texts share would chop a rewritten phrase into single words.
-        let joins_changes = change.value() == " "
-            && !(removed.is_empty() && added.is_empty())
-            && changes.get(index + 1).is_some_and(|next| next.tag() != ChangeTag::Equal);
-        match change.tag() {
-            ChangeTag::Delete => removed.push_str(change.value()),
-            ChangeTag::Insert => added.push_str(change.value()),
-            ChangeTag::Equal if joins_changes => {
-                [&mut removed, &mut added].into_iter().for_each(|text| text.push(' '))
-            }
-            ChangeTag::Equal => html += &(replacement(&mut removed, &mut added) + &shown(change.value())),
-        }
-    }
-    html + &replacement(&mut removed, &mut added)
+/// For all the comparisons of one request. Past it they become coarser, and stay true.
+const TIME_BUDGET: Duration = Duration::from_millis(200);
+/// How many characters of unchanged text stay on each side of a change.
+const CONTEXT_CHARACTERS: usize = 80;
+/// The markup of one removal or addition, so that a long one leaves room for the others.
+const RUN_BYTES: usize = 16 * 1024;
+/// Once a field's markup is this long, its further changes are left out.
+const FIELD_BYTES: usize = 48 * 1024;
+
+/// One field that differs.
+#[derive(Serialize)]
+pub(super) struct Change {
+    pub label: &'static str,
+    /// Escaped, with hidden characters spelled out.
+    pub html: String,
 }
 
-/// Empties both texts into their markup.
-fn replacement(removed: &mut String, added: &mut String) -> String {
-    let parts = [("del", std::mem::take(removed)), ("ins", std::mem::take(added))];
-    let filled = parts.iter().filter(|(_, text)| !text.is_empty());
-    filled.map(|(tag, text)| format!("<{tag}>{}</{tag}>", shown(text))).collect()
+pub(super) async fn between(before: Content, after: Content) -> Vec<Change> {
+    comparing(move |comparer| comparer.changes(&before, &after)).await
+}
+
+/// Runs any number of comparisons under one time budget, on a thread that serves no requests.
+pub(super) async fn comparing<T: Send + 'static>(work: impl FnOnce(&Comparer) -> T + Send + 'static) -> T {
+    let work = tokio::task::spawn_blocking(|| work(&Comparer { deadline: Instant::now() + TIME_BUDGET }));
+    work.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+}
+
+pub(super) struct Comparer {
+    deadline: Instant,
+}
+
+impl Comparer {
+    pub fn changes(&self, before: &Content, after: &Content) -> Vec<Change> {
+        let fields = ["To", "Subject", "Body", "Context"].into_iter().zip(texts(before)).zip(texts(after));
+        fields
+            .filter(|((_, before), after)| before != after)
+            .map(|((label, before), after)| Change { label, html: markup(&self.stretches(&before, &after)) })
+            .collect()
+    }
+
+    fn stretches(&self, before: &str, after: &str) -> Vec<Stretch> {
+        let difference = TextDiff::configure().deadline(self.deadline).diff_words(before, after);
+        let mut words = difference.iter_all_changes().peekable();
+        let (mut stretches, mut stretch) = (Vec::new(), Stretch::default());
+        while let Some(word) = words.next() {
+            match word.tag() {
+                ChangeTag::Delete => stretch.removed.push_str(word.value()),
+                ChangeTag::Insert => stretch.added.push_str(word.value()),
+                ChangeTag::Equal if !stretch.has_change() => stretch.kept.push_str(word.value()),
+                // A space that both texts share would chop a rewritten phrase into single words.
+                ChangeTag::Equal
+                    if word.value() == " "
+                        && words.peek().is_some_and(|next| next.tag() != ChangeTag::Equal) =>
+                {
+                    stretch.removed.push(' ');
+                    stretch.added.push(' ');
+                }
+                ChangeTag::Equal => {
+                    let next = Stretch { kept: word.value().to_owned(), ..Stretch::default() };
+                    stretches.push(std::mem::replace(&mut stretch, next));
+                }
+            }
+        }
+        stretches.push(stretch);
+        stretches
+    }
+}
+
+fn texts(content: &Content) -> [String; 4] {
+    let context: Vec<String> =
+        content.context.fields().into_iter().map(|(name, value)| format!("{name}: {value}")).collect();
+    [&content.to, &content.subject, &content.body, &Some(context.join("\n"))]
+        .map(|text| text.as_deref().unwrap_or_default().replace("\r\n", "\n"))
+}
+
+/// Unchanged text and the change that follows it. Only a field's last stretch can lack a change.
+#[derive(Default)]
+struct Stretch {
+    kept: String,
+    removed: String,
+    added: String,
+}
+
+impl Stretch {
+    fn has_change(&self) -> bool {
+        !(self.removed.is_empty() && self.added.is_empty())
+    }
+}
+
+fn markup(stretches: &[Stretch]) -> String {
+    let mut html = String::new();
+    for (index, stretch) in stretches.iter().enumerate() {
+        if html.len() > FIELD_BYTES && stretch.has_change() {
+            return html + &fold("… further changes are not shown");
+        }
+        let context = |is_wanted| if is_wanted { CONTEXT_CHARACTERS } else { 0 };
+        html += &folded(&stretch.kept, context(index > 0), context(stretch.has_change()));
+        for (tag, text) in [("del", &stretch.removed), ("ins", &stretch.added)] {
+            html.extend((!text.is_empty()).then(|| marked(tag, text)));
+        }
+    }
+    html
+}
+
+/// Keeps so many characters at the start and at the end, unless that would save little.
+fn folded(text: &str, at_start: usize, at_end: usize) -> String {
+    let boundaries = || text.grapheme_indices(true).map(|(index, _)| index);
+    let start = boundaries().nth(at_start).unwrap_or(text.len());
+    let end = boundaries().rev().take(at_end).last().unwrap_or(text.len());
+    match text.get(start..end) {
+        Some(middle) if middle.chars().count() > CONTEXT_CHARACTERS => {
+            [clipped(&text[..start]).html, fold("…"), clipped(&text[end..]).html].concat()
+        }
+        _ => clipped(text).html,
+    }
+}
+
+fn marked(tag: &str, text: &str) -> String {
+    let Clipped { html, left_out } = clipped(text);
+    let note = (left_out > 0).then(|| fold(&format!("… and {left_out} more characters")));
+    format!("<{tag}>{html}</{tag}>{}", note.unwrap_or_default())
+}
+
+struct Clipped {
+    html: String,
+    left_out: usize,
+}
+
+fn clipped(text: &str) -> Clipped {
+    let mut end = text.floor_char_boundary(RUN_BYTES);
+    loop {
+        // Escapes and spelled-out characters make markup many times as long as its text.
+        let html = shown(&text[..end]);
+        if html.len() <= RUN_BYTES {
+            return Clipped { html, left_out: text[end..].chars().count() };
+        }
+        end = text.floor_char_boundary(end * 3 / 4);
+    }
+}
+
+fn fold(note: &str) -> String {
+    format!(r#"<span class="fold">{note}</span>"#)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    async fn html(before: &str, after: &str) -> String {
+        let content = |body: &str| Content { body: Some(body.into()), ..Content::default() };
+        between(content(before), content(after)).await.remove(0).html
+    }
+
+    #[tokio::test]
+    async fn a_change_is_escaped_and_keeps_a_phrase_whole() {
+        assert_eq!(
+            html("Pay 30 EUR now", "Pay <b> USD now").await,
+            "Pay <del>30 EUR</del><ins>&lt;b&gt; USD</ins> now"
+        );
+    }
+
+    #[tokio::test]
+    async fn long_unchanged_text_is_folded_to_what_is_near_the_change() {
+        let (far, near) = ("far ".repeat(500), "abc ".repeat(20));
+        let text = |amount| format!("{far}{near}{amount} {near}{far}");
+        let (fold, after) = (fold("…"), " abc".repeat(20));
+        assert_eq!(
+            html(&text(30), &text(300)).await,
+            format!("{fold}{near}<del>30</del><ins>300</ins>{after}{fold}")
+        );
+    }
+
+    #[tokio::test]
+    async fn the_markup_of_a_huge_change_is_bounded_and_shows_both_sides() {
+        let html = html(&"\u{202e}".repeat(80_000), &"x".repeat(250_000)).await;
+        assert!(html.len() < 3 * RUN_BYTES, "{}", html.len());
+        assert!(html.contains("U+202E") && html.contains("<ins>xxx") && html.contains("more characters"));
+    }
 }

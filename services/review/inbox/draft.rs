@@ -8,9 +8,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::{Review, session::Visitor, timeline};
+use super::{Review, diff, session::Visitor, timeline};
 use crate::common::{
-    domain::{Content, Draft, Status, Time},
+    domain::{Draft, Status, Time},
     http::{Params, Problem, Segment},
     store::events,
     visible::{Piece, pieces},
@@ -53,29 +53,52 @@ pub(super) async fn news(
     if draft.updated_at == shown.updated_at {
         return Ok(StatusCode::NO_CONTENT.into_response());
     }
-    let history = events::recent_of_draft(&mut *review.store.db().await?, &draft, timeline::ENTRIES).await?;
+    let last = timeline::headline(&mut *review.store.db().await?, &draft).await?;
     let seen = events::revision_of_draft(&mut *review.store.db().await?, &draft, shown.revision).await?;
+    let changes = match seen {
+        Some(seen) => diff::between(seen.content(), draft.content()).await,
+        None => Vec::new(),
+    };
     Ok(visitor.page(
         "news",
         json!({
             "draft": view(&draft),
             "is_revised": draft.revision != shown.revision,
             "has_new_status": draft.status != shown.status,
-            "changes": seen.map(|seen| changes(&seen.content(), &draft.content())).unwrap_or_default(),
-            "last": history.last().map(timeline::of_event),
+            "changes": changes,
+            "last": last,
         }),
     ))
 }
 
+#[derive(Deserialize)]
+pub(super) struct Before {
+    before: Option<i64>,
+}
+
+/// One page of the timeline.
+pub(super) async fn earlier(
+    review: State,
+    visitor: Visitor,
+    Segment(id): Segment<Uuid>,
+    Params(Before { before }): Params<Before>,
+) -> Result<Response, Problem> {
+    let draft = review.draft_for(&visitor.user, id).await?;
+    Ok(visitor.page("timeline", json!({"timeline": timeline::page(&review, &draft, before).await?})))
+}
+
 pub(super) async fn details(review: &Review, draft: Draft) -> Result<Value, Problem> {
-    let mut db = review.store.db().await?;
-    let earlier = events::revision_of_draft(&mut db, &draft, draft.revision - 1)
+    let earlier = events::revision_of_draft(&mut *review.store.db().await?, &draft, draft.revision - 1)
         .await?
         .filter(|earlier| earlier.body.is_some());
+    let changes = match earlier {
+        Some(earlier) => diff::between(earlier.content(), draft.content()).await,
+        None => Vec::new(),
+    };
     Ok(json!({
         "draft": view(&draft),
-        "changes": earlier.map(|earlier| changes(&earlier.content(), &draft.content())).unwrap_or_default(),
-        "timeline": timeline::of(&mut db, &draft).await?,
+        "changes": changes,
+        "timeline": timeline::page(review, &draft, None).await?,
         "has_model": review.config.kind(&draft.kind).writer.is_some(),
     }))
 }
@@ -88,20 +111,4 @@ fn view(draft: &Draft) -> Value {
     view["has_hidden_characters"] =
         json!(texts.any(|text| pieces(text).iter().any(|piece| matches!(piece, Piece::Hidden(_)))));
     view
-}
-
-/// Each field that differs, with its text before and after.
-pub(super) fn changes(before: &Content, after: &Content) -> Vec<(&'static str, String, String)> {
-    let texts = |content: &Content| {
-        let context: Vec<String> =
-            content.context.fields().into_iter().map(|(name, value)| format!("{name}: {value}")).collect();
-        [content.to.clone(), content.subject.clone(), content.body.clone(), Some(context.join("\n"))]
-            .map(Option::unwrap_or_default)
-    };
-    let fields =
-        ["To", "Subject", "Body", "Context"].into_iter().zip(texts(before).into_iter().zip(texts(after)));
-    fields
-        .filter(|(_, (before, after))| before != after)
-        .map(|(label, (before, after))| (label, before, after))
-        .collect()
 }

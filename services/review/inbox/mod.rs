@@ -33,6 +33,7 @@ pub(super) fn routes() -> Router<Arc<Review>> {
         .route("/inbox/drafts/{id}", get(draft::panel))
         .route("/inbox/drafts/{id}/text", get(draft::text))
         .route("/inbox/drafts/{id}/news", get(draft::news))
+        .route("/inbox/drafts/{id}/timeline", get(draft::earlier))
         .route("/inbox/drafts/{id}/command", post(actions::command))
         .merge(admin::routes())
         .route("/sign-in", get(sign_in::page).post(sign_in::with_token))

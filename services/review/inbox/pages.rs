@@ -10,7 +10,6 @@ use minijinja::{AutoEscape, Environment, HtmlEscape, Value, value::Serde};
 use serde_json::json;
 use tracing::error;
 
-use super::diff;
 use crate::common::{
     domain::Time,
     http::Problem,
@@ -25,9 +24,6 @@ static PAGES: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut pages = Environment::new();
     pages.set_auto_escape_callback(|_| AutoEscape::Html);
     pages.add_filter("shown", |text: &str| Value::from_safe_string(shown(text)));
-    pages.add_filter("changes_from", |after: &str, before: &str| {
-        Value::from_safe_string(diff::changes(before, after))
-    });
     pages.add_filter("time_left", |time: &str| time.parse().map(time_left).unwrap_or_default());
     pages.add_filter("in_utc", |time: &str| {
         time.parse().map(|time: Time| time.format("%b %-d, %H:%M UTC").to_string()).unwrap_or_default()

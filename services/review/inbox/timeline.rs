@@ -1,63 +1,87 @@
-//! Answers "why did this send?" and "why did it not?": a draft's events, between the messages and
-//! commands that changed nothing.
+//! Answers "who wrote this?", "why did it send?" and "why did it not?": a draft's events, between the
+//! messages and commands that changed nothing.
 
 use serde::Serialize;
 
-use super::draft::changes;
+use super::{
+    Review,
+    diff::{self, Change, Comparer},
+};
 use crate::common::{
-    domain::{CloudEvent, Draft, EventData, Outcome, Time},
-    store::{self, Db, command_results, events, outcomes},
-    wire::{CommandResult, OutcomeQuery},
+    domain::{CloudEvent, Content, Draft, EventData, SENDER, Time},
+    http::Problem,
+    store::{
+        self, Db,
+        events::{self, Happening, History, PageSize},
+    },
 };
 
-/// Of each of the three sorts.
-pub(super) const ENTRIES: i64 = 50;
+const PAGE: PageSize = PageSize { entries: 50, bytes: 2 * 1024 * 1024 };
 
 #[derive(Serialize)]
-pub(super) struct Entry {
+pub(super) struct Timeline {
+    /// How many entries come before these, which is also the `before` of the page that holds them.
+    earlier: i64,
+    /// Oldest first.
+    entries: Vec<Entry>,
+}
+
+#[derive(Serialize)]
+struct Entry {
     at: Time,
     title: String,
     detail: Option<String>,
-    /// How the text of a tie differs from the draft's.
-    changes: Vec<(&'static str, String, String)>,
+    changes: Vec<Change>,
     changed_nothing: bool,
 }
 
-/// Oldest first.
-pub(super) async fn of(db: &mut Db, draft: &Draft) -> store::Result<Vec<Entry>> {
-    let mut entries: Vec<Entry> =
-        events::recent_of_draft(db, draft, ENTRIES).await?.iter().map(of_event).collect();
-    let aside = |at, title, detail| Entry { at, title, detail, changes: Vec::new(), changed_nothing: true };
-    let query = OutcomeQuery { entity: Some(draft.entity.clone()), ..OutcomeQuery::default() };
-    for record in outcomes::list(db, &query, None, None, ENTRIES).await? {
-        let is_ours = record.key.map_or(record.source == draft.source, |key| key == draft.key)
-            && record.received_at >= draft.created_at;
-        let left_no_event = !matches!(
-            record.outcome,
-            Outcome::Created | Outcome::Revised | Outcome::Tied | Outcome::Withdrawn
-        );
-        if is_ours && left_no_event && record.draft.is_none_or(|id| id == draft.id) {
-            entries.push(aside(
-                record.received_at,
-                format!("A message from {} was dropped as {}", record.source, record.outcome),
-                record.reason,
-            ));
-        }
-    }
-    for (at, result) in command_results::refused_for(db, draft.id, ENTRIES).await? {
-        let detail = serde_json::from_str::<CommandResult>(&result).ok().and_then(|result| result.detail);
-        entries.push(aside(at, "A command was refused".into(), detail));
-    }
-    entries.sort_by_key(|entry| entry.at);
-    Ok(entries)
+/// The last entries, or the last of the first `before`.
+pub(super) async fn page(review: &Review, draft: &Draft, before: Option<i64>) -> Result<Timeline, Problem> {
+    let history = events::history(&mut *review.store.db().await?, draft, before, PAGE).await?;
+    let is_revised = draft.revision > 1;
+    Ok(diff::comparing(move |comparer| tell(history, is_revised, comparer)).await)
 }
 
-pub(super) fn of_event(event: &CloudEvent<EventData>) -> Entry {
+/// The title of the draft's last event.
+pub(super) async fn headline(db: &mut Db, draft: &Draft) -> store::Result<Option<String>> {
+    Ok(events::last_of_draft(db, draft, None).await?.as_ref().map(title))
+}
+
+fn tell(history: History, is_revised: bool, comparer: &Comparer) -> Timeline {
+    // The first text is a change from nothing, and worth showing once the draft no longer holds it.
+    let mut before = history.content_before.or_else(|| is_revised.then(Content::default));
+    let aside = |at, title, detail| Entry { at, title, detail, changes: Vec::new(), changed_nothing: true };
+    let entries = history.happenings.into_iter().map(|happening| match happening {
+        Happening::Event(event) => {
+            let content = event.data.draft.as_ref().map(Draft::content).unwrap_or_default();
+            let changes = match (event.data.tied_content(), &before) {
+                (Some(tie), _) => comparer.changes(&content, &tie),
+                (None, Some(before)) if *before != content => comparer.changes(before, &content),
+                (None, _) => Vec::new(),
+            };
+            before = Some(content);
+            let title = title(&event);
+            Entry { at: event.time, title, detail: event.data.reason, changes, changed_nothing: false }
+        }
+        Happening::Dropped { at, source, outcome, reason } => {
+            aside(at, format!("A message from {source} was dropped as {outcome}"), reason)
+        }
+        Happening::Refused { at, verb: Some(verb), by: Some(by), detail } => {
+            aside(at, format!("The {verb} command from {by} was refused"), detail)
+        }
+        Happening::Refused { at, detail, .. } => aside(at, "A command was refused".into(), detail),
+    });
+    Timeline { earlier: history.earlier, entries: entries.collect() }
+}
+
+fn title(event: &CloudEvent<EventData>) -> String {
     let data = &event.data;
     let by = data.by.as_deref().unwrap_or_default();
     let revision = data.draft.as_ref().map_or(0, |draft| draft.revision);
     let version = data.key.mark.as_ref().map_or("", |mark| &mark.text);
-    let title = match event.short_type() {
+    let is_in_doubt = data.draft.as_ref().is_some_and(|draft| draft.may_have_arrived);
+    let doubt = if is_in_doubt { ", but the message may have arrived" } else { "" };
+    match event.short_type() {
         "created" => format!("Proposed by {by}, at version {version}"),
         "revised" => format!("Revised by {by} to revision {revision}, at version {version}"),
         "tied" => format!("Other text came from {by} at the same version, and was not taken"),
@@ -68,17 +92,14 @@ pub(super) fn of_event(event: &CloudEvent<EventData>) -> Entry {
         "expired" => "Expired with no decision".to_owned(),
         "write_failed" => "Could not be written".to_owned(),
         "notify_failed" => "The chat message could not be posted".to_owned(),
+        "attempted" if data.may_have_arrived => "A delivery attempt may have arrived".to_owned(),
         "attempted" => "A delivery attempt failed".to_owned(),
-        "sent" => "Delivered".to_owned(),
+        "sent" if by == SENDER => "Delivered".to_owned(),
+        "sent" => format!("Marked as sent by {by}"),
+        "failed" if by != SENDER => format!("Marked as failed by {by}{doubt}"),
+        "failed" if is_in_doubt => format!("Delivery was given up{doubt}"),
         "failed" => "Delivery failed".to_owned(),
+        "cancelled" => format!("Cancelled by {by}{doubt}"),
         other => format!("{}{} by {by}", other[..1].to_uppercase(), &other[1..]),
-    };
-    let tie = data.tie.as_deref().zip(data.draft.as_ref());
-    Entry {
-        at: event.time,
-        detail: data.reason.clone(),
-        changes: tie.map(|(other, draft)| changes(&draft.content(), other)).unwrap_or_default(),
-        changed_nothing: false,
-        title,
     }
 }

@@ -55,6 +55,7 @@ impl World {
             action,
             reason: None,
             usage: None,
+            may_have_arrived: false,
         };
         self.record.decide(&command, &self.policy, self.now).map_err(|refusal| refusal.code)
     }

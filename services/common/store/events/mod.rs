@@ -1,4 +1,7 @@
+mod history;
+
 use futures_util::TryStreamExt;
+pub use history::{Happening, History, PageSize, history};
 use serde_json::value::RawValue;
 use sqlx::Row;
 
@@ -33,29 +36,47 @@ pub async fn of_draft(db: &mut Db, draft: &Draft) -> Result<Vec<Box<RawValue>>> 
     payloads.into_iter().map(|payload| Ok(RawValue::from_string(payload).map_err(damaged)?)).collect()
 }
 
-/// A draft's last events, oldest first.
-pub async fn recent_of_draft(db: &mut Db, draft: &Draft, limit: i64) -> Result<Vec<CloudEvent<EventData>>> {
-    let sql = "SELECT payload FROM events WHERE key = $1 AND draft = $2 ORDER BY sequence DESC LIMIT $3";
-    let payloads: Vec<String> =
-        sqlx::query_scalar(sql).bind(draft.key).bind(draft.id).bind(limit).fetch_all(db).await?;
-    payloads.iter().rev().map(|payload| Ok(from_json(payload)?)).collect()
+/// A draft's last event, or its last before a sequence.
+pub async fn last_of_draft(
+    db: &mut Db,
+    draft: &Draft,
+    before: Option<i64>,
+) -> Result<Option<CloudEvent<EventData>>> {
+    let payload = sqlx::query_scalar(
+        "SELECT payload FROM events WHERE key = $1 AND draft = $2 AND ($3 IS NULL OR sequence < $3)
+         ORDER BY sequence DESC LIMIT 1",
+    );
+    let payload: Option<String> =
+        payload.bind(draft.key).bind(draft.id).bind(before).fetch_optional(db).await?;
+    Ok(payload.as_deref().map(from_json).transpose()?)
 }
 
-/// The draft as it was at one revision.
+/// The draft as one revision began, unless that event was lost.
 pub async fn revision_of_draft(db: &mut Db, draft: &Draft, revision: i32) -> Result<Option<Draft>> {
     if revision < 1 {
         return Ok(None);
     }
+    // Each event of these types begins a revision, so counting them finds it with no other payload read.
     let payload = sqlx::query_scalar(
-        "SELECT payload FROM events WHERE key = $1 AND draft = $2 AND payload::json #>> '{data,draft,revision}' = $3::text
-         ORDER BY sequence DESC LIMIT 1",
+        "SELECT payload FROM events WHERE key = $1 AND draft = $2
+           AND type IN ('created', 'revised', 'written', 'edited', 'redrafted')
+         ORDER BY sequence OFFSET $3 LIMIT 1",
     );
     let payload: Option<String> =
-        payload.bind(draft.key).bind(draft.id).bind(revision).fetch_optional(db).await?;
-    Ok(payload
-        .map(|payload| from_json::<CloudEvent<EventData>>(&payload))
-        .transpose()?
-        .and_then(|event| event.data.draft))
+        payload.bind(draft.key).bind(draft.id).bind(i64::from(revision) - 1).fetch_optional(db).await?;
+    let event: Option<CloudEvent<EventData>> = payload.as_deref().map(from_json).transpose()?;
+    Ok(event.and_then(|event| event.data.draft).filter(|found| found.revision == revision))
+}
+
+/// The last body that a redraft cleared, unless the source has revised the draft since.
+pub async fn cleared_body(db: &mut Db, draft: &Draft) -> Result<Option<String>> {
+    let body = sqlx::query_scalar(
+        "SELECT payload::json #>> '{data,replaced}' FROM events
+         WHERE key = $1 AND draft = $2 AND type = 'redrafted' AND payload::json #>> '{data,replaced}' IS NOT NULL
+           AND sequence > (SELECT coalesce(max(sequence), 0) FROM events WHERE key = $1 AND draft = $2 AND type = 'revised')
+         ORDER BY sequence DESC LIMIT 1",
+    );
+    Ok(body.bind(draft.key).bind(draft.id).fetch_optional(db).await?)
 }
 
 /// Streams the keys' events in order.
