@@ -1,4 +1,4 @@
-.PHONY: run test test-faults test-matrix test-deploy test-examples test-n8n test-install test-model lint schemas bench servers test-tools
+.PHONY: run test test-firefox test-faults test-matrix test-deploy test-examples test-n8n test-install test-model lint schemas bench servers test-tools
 
 # Starts `draftgate dev`, hands in the example proposals, and stays up.
 run: servers
@@ -7,6 +7,10 @@ run: servers
 
 test: test-tools
 	cargo test --locked
+
+test-firefox: test-tools
+	@scripts/install firefox
+	DRAFTGATE_GECKODRIVER=$$(scripts/fetch-servers geckodriver) cargo test --locked --test integration inbox::
 
 test-faults: servers
 	cargo test --locked --test integration -- --ignored --nocapture --test-threads 1 faults:: --skip a_cluster
@@ -40,4 +44,4 @@ servers:
 	@scripts/install nats-server postgres
 
 test-tools: servers
-	@scripts/install openssl aiosmtpd chromium chromedriver
+	@scripts/install openssl aiosmtpd chromium chromedriver nginx

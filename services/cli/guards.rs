@@ -38,12 +38,17 @@ pub async fn show(connection: Connection) -> anyhow::Result<()> {
     let budgets = guards
         .budgets
         .into_iter()
+        .chain(guards.default_budgets)
         .map(|budget| vec![budget.name, format!("{} of {}", budget.used, budget.limit), budget.per]);
+    let limits = guards
+        .budget_limits
+        .into_iter()
+        .map(|budget| vec![budget.name, format!("at most {}", budget.limit), budget.per]);
     let usage = guards.model_usage.into_iter().map(|usage| {
         let counts = [usage.calls, usage.input_tokens, usage.output_tokens].map(|count| count.to_string());
         [[usage.day.to_string(), usage.model, usage.kind], counts].concat()
     });
-    print_section(&["BUDGET", "USED", "PER"], budgets.collect());
+    print_section(&["BUDGET", "USED", "PER"], budgets.chain(limits).collect());
     print_section(&["DAY", "MODEL", "KIND", "CALLS", "TOKENS IN", "TOKENS OUT"], usage.collect());
     Ok(())
 }

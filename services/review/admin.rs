@@ -1,5 +1,7 @@
 //! What only an admin may do or see.
 
+use std::collections::BTreeSet;
+
 use axum::{Json, body::Body, http::HeaderMap, response::Response};
 use uuid::Uuid;
 
@@ -8,14 +10,14 @@ use super::{
     commands::{Given, command_id},
 };
 use crate::common::{
-    config::Role,
-    domain::{Digest, json},
+    config::{Budget, Role, User},
+    domain::{Digest, Status, json},
     http::{Actor, Params, Problem, Segment, idempotency_key, read_json},
     status,
-    store::{self, held_sends, model_usage, pauses, spending},
+    store::{self, Db, held_sends, listing, model_usage, pauses, spending},
     wire::{
-        AdminMessage, AdminVerb, BudgetUse, Guards, HeldQuery, HeldSend, PAGE_ITEMS, Page, PauseRequest,
-        SystemStatus,
+        AdminMessage, AdminVerb, BudgetLimit, BudgetUse, Guards, HeldQuery, HeldSend, PAGE_ITEMS, Page,
+        PauseRequest, SystemStatus,
     },
 };
 
@@ -91,8 +93,10 @@ pub(super) async fn switch(
 }
 
 pub(super) async fn guards(review: State, actor: Actor) -> Result<Json<Guards>, Problem> {
-    actor.require(Role::Admin)?;
-    Ok(Json(review.guards().await?))
+    let (_, user) = actor.require(Role::Admin)?;
+    let mut db = review.store.db().await?;
+    let kinds = kinds_with_drafts(&mut db, user).await?;
+    Ok(Json(review.guards(&mut db, &kinds).await?))
 }
 
 pub(super) async fn status(review: State, actor: Actor) -> Result<Json<SystemStatus>, Problem> {
@@ -100,23 +104,37 @@ pub(super) async fn status(review: State, actor: Actor) -> Result<Json<SystemSta
     Ok(Json(status::read(&review.config, &mut *review.store.db().await?, &review.broker).await?))
 }
 
+/// Those that the user may see.
+pub(super) async fn kinds_with_drafts(db: &mut Db, user: &User) -> store::Result<BTreeSet<String>> {
+    let mut kinds = BTreeSet::new();
+    for &status in Status::ALL {
+        kinds.extend(
+            listing::groups(db, status, user.kinds.names()).await?.into_iter().map(|group| group.kind),
+        );
+    }
+    Ok(kinds)
+}
+
+async fn use_of(db: &mut Db, budgets: Vec<Budget>) -> store::Result<Vec<BudgetUse>> {
+    let now = store::now(db).await?;
+    let counts = spending::used(db, &budgets, now).await?;
+    let uses = budgets.into_iter().map(limit_of).zip(counts);
+    Ok(uses.map(|(BudgetLimit { name, limit, per }, used)| BudgetUse { name, used, limit, per }).collect())
+}
+
+fn limit_of(Budget { name, allowance, .. }: Budget) -> BudgetLimit {
+    BudgetLimit { name, limit: allowance.limit.get(), per: allowance.per.to_string() }
+}
+
 impl Review {
-    pub(super) async fn guards(&self) -> store::Result<Guards> {
-        let mut db = self.store.db().await?;
-        let (now, mut budgets) = (store::now(&mut db).await?, Vec::new());
-        for budget in self.config.budgets() {
-            let used = spending::used(&mut db, &budget, now).await?;
-            budgets.push(BudgetUse {
-                name: budget.name,
-                used,
-                limit: budget.allowance.limit.get(),
-                per: budget.allowance.per.to_string(),
-            });
-        }
+    /// The use of the default budgets is told for `kinds`.
+    pub(super) async fn guards(&self, db: &mut Db, kinds: &BTreeSet<String>) -> store::Result<Guards> {
         Ok(Guards {
-            pauses: pauses::all(&mut db).await?,
-            budgets,
-            model_usage: model_usage::recent(&mut db).await?,
+            pauses: pauses::all(db).await?,
+            budgets: use_of(db, self.config.budgets()).await?,
+            default_budgets: use_of(db, self.config.default_budgets(kinds)).await?,
+            budget_limits: self.config.budget_limits().into_iter().map(limit_of).collect(),
+            model_usage: model_usage::recent(db).await?,
         })
     }
 

@@ -165,3 +165,11 @@ async fn a_source_writes_its_own_draft_when_its_receipt_says_so() {
     let second = system.propose(unwritten(2)).await;
     assert_eq!((&second["outcome"], &second["needs_body"]), (&json!("revised"), &json!(true)));
 }
+
+#[tokio::test]
+async fn a_recipient_or_subject_of_only_spaces_is_cleared() {
+    let system = System::start("").await;
+    let id = system.create(with(proposal("a", 1, "x"), json!({"to": "a@example.com", "subject": "s"}))).await;
+    let edited = system.decide("edit", &id, json!({"revision": 1, "to": "  ", "subject": "\t"})).await.ok();
+    assert_eq!([&edited["to"], &edited["subject"]], [&json!(null); 2]);
+}

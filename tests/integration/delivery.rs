@@ -149,7 +149,9 @@ async fn at_most_once_repeats_only_an_attempt_that_is_known_to_have_failed() {
     let system =
         System::start(&destination("reply", &receiver.url, "at_most_once = true\ntimeout = '2s'")).await;
     let id = system.release(proposal("a", 1, "x")).await;
-    assert_contains(&system.draft_in_status(&id, "failed").await["reason"], "result unknown");
+    let failed = system.draft_in_status(&id, "failed").await;
+    assert_contains(&failed["reason"], "result unknown");
+    assert_eq!(failed["may_have_arrived"], true);
     assert_eq!(receiver.calls().len(), 2);
     assert_eq!(system.decide("sent", &id, json!({})).await.ok()["status"], "sent");
 }
@@ -184,10 +186,35 @@ async fn a_send_that_has_not_left_is_cancelled_by_a_reviewer_or_a_withdrawal() {
     let leaving = system.release(proposal("c", 1, "x")).await;
     system.serve(&["sender"]).await;
     receiver.at_least(1).await;
-    system.decide("cancel", &leaving, json!({})).await.problem(409, "in_flight");
     system.propose(withdrawal("c")).await;
-    system.draft_in_status(&leaving, "sent").await;
+    assert_eq!(system.draft(&leaving).await["may_have_arrived"], true);
+    assert_eq!(system.draft_in_status(&leaving, "sent").await["may_have_arrived"], json!(null));
     assert_eq!(receiver.calls().iter().map(|call| call.header("webhook-id")).collect::<Vec<_>>(), [&leaving]);
+}
+
+#[tokio::test]
+async fn a_cancel_during_an_attempt_stops_the_later_ones_and_says_what_may_have_arrived() {
+    let receiver = StandIn::start(|call, _| match call.path.as_str() {
+        "/silent" => Reply::never(),
+        _ => Reply::status(503).with_header("retry-after", 3600),
+    })
+    .await;
+    let silent = destination("silent", &format!("{}/silent", receiver.url), "timeout = '3s'");
+    let system = System::start(&(silent + &destination("busy", &receiver.url, ""))).await;
+    let unknown = system.release(of_kind("silent", "a")).await;
+    receiver.at_least(1).await;
+    assert_contains(system.run(REVIEWER, &["cancel", &unknown]).await.ok(), "It may have arrived.");
+
+    let refused = system.release(of_kind("busy", "a")).await;
+    system.draft_once(&refused, "an attempt has failed", |draft| draft["reason"].is_string()).await;
+    assert_eq!(system.decide("cancel", &refused, json!({})).await.ok()["may_have_arrived"], json!(null));
+
+    until("no task is left", async || system.count("tasks").await == 0).await;
+    system.settle().await;
+    let draft = system.draft(&unknown).await;
+    assert_eq!([&draft["status"], &draft["may_have_arrived"]], [&json!("cancelled"), &json!(true)]);
+    assert_eq!(receiver.calls().len(), 2);
+    system.run("", &["verify"]).await.ok();
 }
 
 #[tokio::test]

@@ -44,6 +44,36 @@ async fn a_recipients_budget_sees_through_spelling_and_has_room_again() {
 }
 
 #[tokio::test]
+async fn every_budget_in_force_is_listed() {
+    let system = System::start(
+        "[defaults.budget]\napprovals = { limit = 3, per = '1h' }
+         [kinds.reply.budget]\nper_recipient = { limit = 2, per = '1h' }",
+    )
+    .await;
+    system.release(of_kind("invoice", "a")).await;
+    system.create(proposal("b", 1, "x")).await;
+    let guards = system.get(ADMIN, "/v1/guards").await.ok();
+    assert_eq!(
+        guards["budgets"],
+        json!([{"name": "approvals of reply", "used": 0, "limit": 3, "per": "1h"}])
+    );
+    assert_eq!(
+        guards["default_budgets"],
+        json!([{"name": "approvals of invoice", "used": 1, "limit": 3, "per": "1h"}])
+    );
+    assert_eq!(
+        guards["budget_limits"],
+        json!([
+            {"name": "approvals of reply to each recipient", "limit": 2, "per": "1h"},
+            {"name": "approvals of each other kind", "limit": 3, "per": "1h"},
+        ])
+    );
+    let printed = system.run(ADMIN, &["guards"]).await.ok().split_whitespace().collect::<Vec<_>>().join(" ");
+    assert_contains(&printed, "approvals of invoice 1 of 3 1h");
+    assert_contains(&printed, "approvals of reply to each recipient at most 2 1h");
+}
+
+#[tokio::test]
 async fn a_pause_stops_approvals_and_deliveries_and_loses_nothing() {
     let receiver = StandIn::start(|_, _| Reply::status(200)).await;
     let mut system = System::prepare(&format!("[defaults.destination]\nwebhook = '{}'", receiver.url)).await;

@@ -101,7 +101,10 @@ async fn a_broker_outage_is_waited_out() {
 async fn a_deleted_consumer_or_stream_is_recreated() {
     let system = System::start("").await;
     system.create(proposal("a", 1, "x")).await;
-    system.stream("INTAKE").await.delete_consumer("projector").await.unwrap();
+    if let Err(error) = system.stream("INTAKE").await.delete_consumer("projector").await {
+        // The projector can recreate it before the server has removed its files.
+        assert_contains(error, "directory not empty");
+    }
     system.create(proposal("b", 1, "x")).await;
     system.jetstream().delete_stream("DRAFTGATE_INTAKE").await.unwrap();
     until("intake accepts again", async || {

@@ -89,6 +89,20 @@ async fn text_for_an_old_revision_is_dropped_and_a_redraft_asks_again() {
 }
 
 #[tokio::test]
+async fn a_redraft_after_one_that_failed_still_builds_on_the_edited_text() {
+    let model =
+        StandIn::start(|call, earlier| if earlier == 0 { Reply::status(400) } else { echo(&call.json()) })
+            .await;
+    let system = System::start(&config("openai", &model.url, "1ms")).await;
+    let id = system.create(with(question("openai", "a", 1, "q"), json!({"body": "proposed"}))).await;
+    system.decide("edit", &id, json!({"revision": 1, "body": "my words"})).await.ok();
+    system.decide("redraft", &id, json!({"revision": 2})).await.ok();
+    system.draft_once(&id, "the model has failed", |draft| draft["reason"].is_string()).await;
+    system.decide("redraft", &id, json!({"revision": 3, "instruction": "shorter"})).await.ok();
+    assert_contains(&written(&system, &id).await["body"], "An earlier draft was:\\n\\nmy words");
+}
+
+#[tokio::test]
 async fn output_that_is_empty_cut_short_or_refused_never_becomes_a_body() {
     let model = StandIn::start(|call, _| match prompt_of(&call.json()).trim_start_matches("Answer: ") {
         "empty" => openai(json!({"content": null}), "stop"),
@@ -157,7 +171,7 @@ async fn model_calls_keep_to_their_budget_across_replicas() {
     })
     .await;
     assert_eq!(model.calls().len(), 3);
-    assert_contains(system.run(ADMIN, &["guards"]).await.ok(), "model calls for openai  3 of 3");
+    assert_contains(system.run(ADMIN, &["guards"]).await.ok(), "model calls for openai           3 of 3");
 }
 
 #[tokio::test]

@@ -10,7 +10,7 @@ use crate::{
     common::{
         domain::{Context, Digest, Draft, OnMatch, Outcome, Proposal, Withdraw},
         mapping::Item,
-        store::{drafts, outcomes},
+        store::{listing, outcomes},
         wire::DraftQuery,
     },
     projector::{Arrival, project},
@@ -57,7 +57,8 @@ impl Bench<'_> {
     }
 
     async fn drafts(&self) -> anyhow::Result<Vec<Draft>> {
-        Ok(drafts::list(&mut *self.scratch.store.db().await?, &DraftQuery::default(), None, i64::MAX).await?)
+        Ok(listing::drafts(&mut *self.scratch.store.db().await?, &DraftQuery::default(), None, i64::MAX)
+            .await?)
     }
 
     async fn pending(&self) -> anyhow::Result<Pending> {

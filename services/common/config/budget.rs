@@ -58,6 +58,17 @@ impl KindBudgets {
         self.model_calls.map(|allowance| Budget::new(format!("model calls for {kind}"), allowance))
     }
 
+    /// Those that count the whole kind.
+    pub fn of_kind(&self, kind: &str) -> impl Iterator<Item = Budget> + use<> {
+        [self.approvals(kind), self.model_calls(kind)].into_iter().flatten()
+    }
+
+    /// Stands for the budgets of all recipients. Nothing is spent from it.
+    pub(super) fn of_each_recipient(&self, kind: &str) -> Option<Budget> {
+        self.per_recipient
+            .map(|allowance| Budget::new(format!("approvals of {kind} to each recipient"), allowance))
+    }
+
     /// Those that approving this draft spends from.
     pub fn for_approving(&self, draft: &Draft) -> Vec<Budget> {
         let mut budgets = Vec::from_iter(self.approvals(&draft.kind));

@@ -129,13 +129,24 @@ impl Config {
         self.kinds.keys().map(String::as_str)
     }
 
-    /// Those that can be listed: the ones for each recipient, and those of unlisted kinds, cannot.
+    /// Those of the listed kinds and of the rules.
     pub fn budgets(&self) -> Vec<Budget> {
-        let of_kinds = self
-            .kinds
-            .iter()
-            .flat_map(|(name, kind)| [kind.budgets.approvals(name), kind.budgets.model_calls(name)]);
-        of_kinds.flatten().chain(self.auto_approve.iter().map(AutoApprove::budget)).collect()
+        let of_kinds = self.kinds.iter().flat_map(|(name, kind)| kind.budgets.of_kind(name));
+        of_kinds.chain(self.auto_approve.iter().map(AutoApprove::budget)).collect()
+    }
+
+    /// What the defaults give to those of `kinds` that are not listed.
+    pub fn default_budgets<'a>(&self, kinds: impl IntoIterator<Item = &'a String>) -> Vec<Budget> {
+        let unlisted = kinds.into_iter().filter(|name| !self.kinds.contains_key(*name));
+        unlisted.flat_map(|name| self.other_kinds.budgets.of_kind(name)).collect()
+    }
+
+    /// Each stands for many that are counted apart: one for each recipient, or for each unlisted kind.
+    pub fn budget_limits(&self) -> Vec<Budget> {
+        let others = if self.kinds.is_empty() { "each kind" } else { "each other kind" };
+        let defaults = &self.other_kinds.budgets;
+        let of_listed = self.kinds.iter().filter_map(|(name, kind)| kind.budgets.of_each_recipient(name));
+        of_listed.chain(defaults.of_kind(others)).chain(defaults.of_each_recipient(others)).collect()
     }
 
     pub fn shared_token_error(source: &str, user: &str) -> String {

@@ -125,7 +125,7 @@ impl KeyRecord {
             let detail = format!("only an expired draft can be reopened, and this one is {}", draft.status);
             return Err(RefusalCode::NotExpired.because(detail));
         }
-        if self.state.latest_draft != Some(draft.id) || self.state.superseded {
+        if self.state.has_moved_past(draft.id) {
             let detail = "its source has sent a newer version or a withdrawal since it expired";
             return Err(RefusalCode::Superseded.because(detail));
         }

@@ -67,6 +67,11 @@ impl KeyState {
         }
     }
 
+    /// Whether the key has a later draft, or its source has moved on since this one closed.
+    pub fn has_moved_past(&self, draft: Uuid) -> bool {
+        self.latest_draft != Some(draft) || self.superseded
+    }
+
     pub(super) fn move_mark(&mut self, version: &Version) {
         self.mark = Some(version.clone());
         self.seen_at_mark.clear();

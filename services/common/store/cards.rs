@@ -1,3 +1,4 @@
+use serde::Serialize;
 use uuid::Uuid;
 
 use super::{Db, Result};
@@ -50,13 +51,28 @@ pub async fn note_failure(db: &mut Db, draft: Uuid, error: &str) -> Result<bool>
     Ok(upsert.bind(draft).bind(error).execute(db).await?.rows_affected() == 1)
 }
 
+#[derive(Serialize)]
+pub struct Failure {
+    pub draft: Uuid,
+    pub kind: String,
+    pub entity: String,
+    pub failed_at: Time,
+    pub error: String,
+}
+
 /// Newest first.
 pub async fn failures(
     db: &mut Db,
     kinds: Option<Vec<&str>>,
+    offset: i64,
     limit: i64,
-) -> Result<Vec<(Uuid, Time, String)>> {
-    let sql = "SELECT draft, failed_at, error FROM cards JOIN drafts ON id = draft
-               WHERE failed_at IS NOT NULL AND ($1 IS NULL OR kind = ANY($1)) ORDER BY failed_at DESC LIMIT $2";
-    Ok(sqlx::query_as(sql).bind(kinds).bind(limit).fetch_all(db).await?)
+) -> Result<Vec<Failure>> {
+    let select = sqlx::query_as(
+        "SELECT draft, kind, entity, failed_at, error FROM cards JOIN drafts ON id = draft
+         WHERE failed_at IS NOT NULL AND ($1 IS NULL OR kind = ANY($1))
+         ORDER BY failed_at DESC, draft DESC OFFSET $2 LIMIT $3",
+    );
+    let rows = select.bind(kinds).bind(offset).bind(limit).fetch_all(db).await?;
+    let read = |(draft, kind, entity, failed_at, error)| Failure { draft, kind, entity, failed_at, error };
+    Ok(rows.into_iter().map(read).collect())
 }

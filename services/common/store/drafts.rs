@@ -6,10 +6,7 @@ use super::{
     tasks::JobName,
     types::{damaged, from_json, named},
 };
-use crate::common::{
-    domain::{Carrier, Context, Digest, Draft, Fingerprint, Status, Time, json},
-    wire::DraftQuery,
-};
+use crate::common::domain::{Carrier, Context, Digest, Draft, Fingerprint, Status, Time, json};
 
 pub(super) fn from_row(row: &PgRow) -> sqlx::Result<Draft> {
     Ok(Draft {
@@ -90,34 +87,6 @@ pub async fn undelivered(db: &mut Db, keys: &[Digest]) -> Result<Vec<(Digest, Uu
 pub async fn stored(db: &mut Db, keys: &[Digest]) -> Result<Vec<(Uuid, Option<Draft>)>> {
     let rows = sqlx::query("SELECT * FROM drafts WHERE key = ANY($1)").bind(keys).fetch_all(db).await?;
     rows.iter().map(|row| Ok((row.try_get("id")?, from_row(row).ok()))).collect()
-}
-
-/// Newest first. `kinds` is what the reader is limited to.
-pub async fn list(
-    db: &mut Db,
-    query: &DraftQuery,
-    kinds: Option<Vec<&str>>,
-    limit: i64,
-) -> Result<Vec<Draft>> {
-    let rows = sqlx::query(
-        "SELECT * FROM drafts
-         WHERE ($1 IS NULL OR status = ANY(ARRAY[$1])) AND ($2 IS NULL OR kind = lower($2))
-           AND ($3 IS NULL OR entity = $3) AND ($4 IS NULL OR source = $4)
-           AND ($5 IS NULL OR id < $5) AND ($6 IS NULL OR kind = ANY($6))
-           AND ($8 IS NULL OR strpos(lower(concat_ws(' ', entity, recipient, subject, body)), lower(trim($8))) > 0)
-         ORDER BY CASE WHEN $1 IS NOT NULL THEN status END DESC, id DESC LIMIT $7",
-    )
-    .bind(query.status.map(|status| status.as_str()))
-    .bind(&query.kind)
-    .bind(&query.entity)
-    .bind(&query.source)
-    .bind(query.cursor)
-    .bind(kinds)
-    .bind(limit)
-    .bind(&query.search)
-    .fetch_all(db)
-    .await?;
-    from_rows(&rows)
 }
 
 /// Each draft at most once.

@@ -74,6 +74,7 @@ pub struct Summary {
     pub body: Option<String>,
     pub reason: Option<String>,
     pub ties: i32,
+    pub may_have_arrived: bool,
     pub expires_at: Time,
     pub updated_at: Time,
     /// A model has yet to write it, and has not given up.
@@ -88,7 +89,7 @@ pub async fn summaries(
     limit: i64,
 ) -> Result<Vec<Summary>> {
     let sql = newest_first!(
-        "id, status, kind, source, entity, reason, ties, expires_at, updated_at, substr(recipient, 1, 200) AS recipient,
+        "id, status, kind, source, entity, reason, ties, may_have_arrived, expires_at, updated_at, substr(recipient, 1, 200) AS recipient,
          substr(subject, 1, 200) AS subject, substr(body, 1, 200) AS body,
          body IS NULL AND (SELECT true FROM tasks WHERE job = 'write' AND draft = id) IS NOT NULL AS is_being_written"
     );
@@ -105,6 +106,7 @@ pub async fn summaries(
             body: row.try_get("body")?,
             reason: row.try_get("reason")?,
             ties: row.try_get("ties")?,
+            may_have_arrived: row.try_get("may_have_arrived")?,
             expires_at: row.try_get("expires_at")?,
             updated_at: row.try_get("updated_at")?,
             is_being_written: row.try_get("is_being_written")?,

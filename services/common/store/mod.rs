@@ -12,6 +12,7 @@ pub mod erasure;
 pub mod event_outbox;
 pub mod events;
 pub mod held_sends;
+pub mod invalid_messages;
 pub mod kept_messages;
 pub mod keys;
 pub mod listing;

@@ -1,31 +1,22 @@
 //! Counts over drafts for the inbox and the status. `kinds` is what the reader is limited to.
 
 use chrono::NaiveDate;
+use serde::Serialize;
 
 use super::{Db, Result};
-use crate::common::domain::{Status, Time};
+use crate::common::domain::Time;
 
-/// Counting stops here, so that an open inbox costs the same however much is stored.
-pub const COUNT_LIMIT: i64 = 1000;
-
-/// Status, kind, source and count, among the newest drafts of each status.
-pub async fn counts(db: &mut Db, kinds: Option<Vec<&str>>) -> Result<Vec<(String, String, String, i64)>> {
-    let counts = sqlx::query_as(
-        "SELECT wanted.status, kind, source, count(*) FROM unnest($1) AS wanted (status), LATERAL (
-             SELECT kind, source FROM drafts WHERE status = ANY(ARRAY[wanted.status]) AND ($2 IS NULL OR kind = ANY($2))
-             ORDER BY status DESC, id DESC LIMIT $3) newest
-         GROUP BY 1, 2, 3",
-    );
-    let statuses: Vec<&str> = Status::ALL.iter().map(|status| status.as_str()).collect();
-    Ok(counts.bind(statuses).bind(kinds).bind(COUNT_LIMIT).fetch_all(db).await?)
+/// How many drafts were created, approved and rejected on a day in UTC.
+#[derive(Serialize)]
+pub struct Day {
+    pub date: NaiveDate,
+    pub created: i64,
+    pub approved: i64,
+    pub rejected: i64,
 }
 
-/// For each of the last days in UTC: how many drafts were created, approved and rejected.
-pub async fn activity(
-    db: &mut Db,
-    kinds: Option<Vec<&str>>,
-    days: i32,
-) -> Result<Vec<(NaiveDate, i64, i64, i64)>> {
+/// Today first. It reads every draft.
+pub async fn activity(db: &mut Db, kinds: Option<Vec<&str>>, days: i32) -> Result<Vec<Day>> {
     let activity = sqlx::query_as(
         "WITH days AS (SELECT (now() AT TIME ZONE 'UTC')::date - back AS day FROM generate_series(0, $2 - 1) back),
          happened AS (
@@ -34,9 +25,32 @@ pub async fn activity(
              WHERE at > now() - make_interval(days => $2) AND ($1 IS NULL OR kind = ANY($1)) GROUP BY 1, 2)
          SELECT day, coalesce(max(times) FILTER (WHERE what = 'created'), 0),
              coalesce(max(times) FILTER (WHERE what = 'approved'), 0), coalesce(max(times) FILTER (WHERE what = 'rejected'), 0)
-         FROM days LEFT JOIN happened USING (day) GROUP BY day ORDER BY day",
+         FROM days LEFT JOIN happened USING (day) GROUP BY day ORDER BY day DESC",
     );
-    Ok(activity.bind(kinds).bind(days).fetch_all(db).await?)
+    let rows = activity.bind(kinds).bind(days).fetch_all(db).await?;
+    Ok(rows
+        .into_iter()
+        .map(|(date, created, approved, rejected)| Day { date, created, approved, rejected })
+        .collect())
+}
+
+/// How much waits for an admin.
+#[derive(Serialize)]
+pub struct Troubles {
+    pub held: i64,
+    pub failed_sends: i64,
+    pub failed_cards: i64,
+}
+
+pub async fn troubles(db: &mut Db, kinds: Option<Vec<&str>>) -> Result<Troubles> {
+    let counts = sqlx::query_as(
+        "WITH readable AS NOT MATERIALIZED (SELECT id, status FROM drafts WHERE $1 IS NULL OR kind = ANY($1))
+         SELECT (SELECT count(*) FROM held_sends JOIN readable ON id = draft WHERE status = 'approved'),
+             (SELECT count(*) FROM readable WHERE status = 'failed'),
+             (SELECT count(*) FROM cards JOIN readable ON id = draft WHERE failed_at IS NOT NULL)",
+    );
+    let (held, failed_sends, failed_cards) = counts.bind(kinds).fetch_one(db).await?;
+    Ok(Troubles { held, failed_sends, failed_cards })
 }
 
 pub struct Totals {

@@ -53,9 +53,15 @@ pub async fn spend(db: &mut Db, budgets: &[Budget], now: Time) -> Result<()> {
     Ok(())
 }
 
-pub async fn used(db: &mut Db, budget: &Budget, now: Time) -> Result<i64> {
-    let count = sqlx::query_scalar("SELECT count(*) FROM spending WHERE budget = $1 AND spent_at > $2");
-    Ok(count.bind(budget.id).bind(now - budget.allowance.per.delta()).fetch_one(db).await?)
+/// How much of each budget is spent, in their order.
+pub async fn used(db: &mut Db, budgets: &[Budget], now: Time) -> Result<Vec<i64>> {
+    let counts = sqlx::query_scalar(
+        "SELECT (SELECT count(*) FROM spending WHERE budget = wanted.id AND spent_at > wanted.since)
+         FROM unnest($1, $2) WITH ORDINALITY AS wanted (id, since, place) ORDER BY place",
+    )
+    .bind(column(budgets, |budget| budget.id))
+    .bind(column(budgets, |budget| now - budget.allowance.per.delta()));
+    Ok(counts.fetch_all(db).await?)
 }
 
 /// Forgets up to `limit` rows that no window holds, and returns how many.

@@ -11,6 +11,12 @@ pub struct Guards {
     pub pauses: Vec<Pause>,
     /// Those of the listed kinds and of the rules, without the ones for each recipient.
     pub budgets: Vec<BudgetUse>,
+    /// Those that `[defaults.budget]` gives to each unlisted kind that has drafts.
+    #[serde(default)]
+    pub default_budgets: Vec<BudgetUse>,
+    /// Those that are counted apart for each recipient or each other kind, and so have no one use.
+    #[serde(default)]
+    pub budget_limits: Vec<BudgetLimit>,
     /// For the last 30 days.
     pub model_usage: Vec<ModelUsage>,
 }
@@ -41,6 +47,14 @@ impl Pause {
 pub struct BudgetUse {
     pub name: String,
     pub used: i64,
+    pub limit: u32,
+    /// The length of the sliding window, such as `1h`.
+    pub per: String,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct BudgetLimit {
+    pub name: String,
     pub limit: u32,
     /// The length of the sliding window, such as `1h`.
     pub per: String,

@@ -8,9 +8,9 @@ use super::session::Visitor;
 use crate::common::{
     domain::Verb,
     http::{Params, Problem, Segment},
-    wire::{AdminVerb, Replayed},
+    wire::{AdminVerb, Items, Receipt, Replayed, WaitQuery},
 };
-use crate::review::{State, admin, commands, outcomes};
+use crate::review::{State, admin, commands, outcomes, receipts};
 
 #[derive(Deserialize)]
 pub(super) struct Chosen<V> {
@@ -43,6 +43,15 @@ pub(super) async fn pause(
 
 pub(super) async fn replay(review: State, visitor: Visitor, body: Body) -> Result<Json<Replayed>, Problem> {
     outcomes::replay(review, visitor.actor(), body).await
+}
+
+pub(super) async fn redeem(
+    review: State,
+    visitor: Visitor,
+    wait: Params<WaitQuery>,
+    body: Body,
+) -> Result<Json<Items<Option<Receipt>>>, Problem> {
+    receipts::redeem(review, visitor.actor(), wait, body).await
 }
 
 pub(super) async fn release(

@@ -1,22 +1,24 @@
 //! The admins' page: the kill switch, budgets, what has failed, and the last two weeks.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::sync::Arc;
 
 use axum::{
     Router,
     response::Response,
     routing::{get, post},
 };
-use serde_json::json;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
-use super::{Review, actions, list::row, pages::PageError, session::Visitor};
+use super::{Review, actions, asset, pages::PageError, script, session::Visitor};
 use crate::common::{
     config::Role,
-    domain::{Outcome, Status},
-    store::{cards, drafts, held_sends, outcomes, overview},
-    wire::{DraftQuery, OutcomeQuery},
+    domain::Status,
+    http::{Params, Problem},
+    store::{self, Db, cards, held_sends, invalid_messages, listing, overview},
+    wire::DraftQuery,
 };
-use crate::review::State;
+use crate::review::{State, admin::kinds_with_drafts};
 
 const ROWS: i64 = 20;
 const DAYS: i32 = 14;
@@ -24,29 +26,91 @@ const DAYS: i32 = 14;
 pub(super) fn routes() -> Router<Arc<Review>> {
     Router::new()
         .route("/admin", get(page))
+        .route("/inbox/admin", get(refresh))
         .route("/inbox/drafts/{id}/release", post(actions::release))
         .route("/inbox/pause", post(actions::pause))
         .route("/inbox/replay", post(actions::replay))
+        .route("/inbox/tickets", post(actions::redeem))
+        .route("/assets/admin.css", asset("text/css; charset=utf-8", include_str!("assets/admin.css")))
+        .route("/assets/admin.js", script(include_str!("assets/admin.js")))
+        .route("/assets/replay.js", script(include_str!("assets/replay.js")))
 }
 
-async fn page(review: State, visitor: Visitor) -> Result<Response, PageError> {
+/// Which part of the long lists is shown.
+#[derive(Deserialize)]
+struct View {
+    /// Of the invalid messages.
+    source: Option<String>,
+    invalid_page: Option<i64>,
+    notifications_page: Option<i64>,
+}
+
+#[derive(Serialize)]
+struct Paging {
+    /// From 1.
+    page: i64,
+    last_page: i64,
+    offset: i64,
+    total: i64,
+}
+
+impl Paging {
+    /// A list may shrink under its reader, who then gets its last page.
+    fn new(wanted: Option<i64>, total: i64) -> Self {
+        let last_page = (total - 1).max(0) / ROWS + 1;
+        let page = wanted.unwrap_or(1).clamp(1, last_page);
+        Self { page, last_page, offset: (page - 1) * ROWS, total }
+    }
+}
+
+async fn page(
+    review: State,
+    visitor: Visitor,
+    view: Result<Params<View>, Problem>,
+) -> Result<Response, PageError> {
+    let mut variables = in_force(&review, &visitor, &view?.0).await?;
+    let activity =
+        overview::activity(&mut *review.store.db().await?, visitor.user.kinds.names(), DAYS).await?;
+    variables["busiest"] =
+        json!(activity.iter().flat_map(|day| [day.created, day.approved, day.rejected]).max());
+    variables["activity"] = json!(activity);
+    Ok(visitor.page("admin", variables))
+}
+
+/// The page without its activity, which costs too much to read every few seconds.
+async fn refresh(review: State, visitor: Visitor, Params(view): Params<View>) -> Result<Response, Problem> {
+    Ok(visitor.page("admin", in_force(&review, &visitor, &view).await?))
+}
+
+async fn in_force(review: &Review, visitor: &Visitor, view: &View) -> Result<Value, Problem> {
     visitor.actor().require(Role::Admin)?;
-    let guards = review.guards().await?;
     let (mut db, kinds) = (review.store.db().await?, || visitor.user.kinds.names());
-    let failed = DraftQuery { status: Some(Status::Failed), ..DraftQuery::default() };
-    let invalid = OutcomeQuery { outcome: Some(Outcome::Invalid), ..OutcomeQuery::default() };
-    let mut known_kinds: BTreeSet<String> =
-        overview::counts(&mut db, kinds()).await?.into_iter().map(|(_, kind, ..)| kind).collect();
+    let mut known_kinds = kinds_with_drafts(&mut db, &visitor.user).await?;
     known_kinds.extend(review.config.listed_kinds().map(str::to_owned));
-    let activity = overview::activity(&mut db, kinds(), DAYS).await?;
-    Ok(visitor.page("admin", json!({
-        "guards": guards,
+    let totals = overview::troubles(&mut db, kinds()).await?;
+    let failed = DraftQuery { status: Some(Status::Failed), ..DraftQuery::default() };
+    let cards_paging = Paging::new(view.notifications_page, totals.failed_cards);
+    Ok(json!({
+        "guards": review.guards(&mut db, &known_kinds).await?,
         "kinds": known_kinds,
-        "failed_sends": drafts::list(&mut db, &failed, kinds(), ROWS).await?.iter().map(row).collect::<Vec<_>>(),
+        "totals": totals,
         "held": held_sends::list(&mut db, kinds(), None, ROWS).await?,
-        "failed_cards": cards::failures(&mut db, kinds(), ROWS).await?,
-        "invalid": outcomes::list(&mut db, &invalid, None, None, ROWS).await?,
-        "busiest": activity.iter().flat_map(|&(_, created, approved, rejected)| [created, approved, rejected]).max(),
-        "activity": activity,
-    })))
+        "failed_sends": listing::summaries(&mut db, &failed, kinds(), ROWS).await?,
+        "failed_cards": cards::failures(&mut db, kinds(), cards_paging.offset, ROWS).await?,
+        "cards_paging": cards_paging,
+        "invalid": invalid(&mut db, view).await?,
+    }))
+}
+
+async fn invalid(db: &mut Db, view: &View) -> store::Result<Value> {
+    let (source, counts) = (view.source.as_deref(), invalid_messages::count_by_source(db).await?);
+    let chosen = counts.iter().filter(|count| source.is_none_or(|source| source == count.source));
+    let paging = Paging::new(view.invalid_page, chosen.map(|count| count.messages).sum());
+    Ok(json!({
+        "source": source,
+        "total": counts.iter().map(|count| count.messages).sum::<i64>(),
+        "sources": counts,
+        "messages": invalid_messages::list(db, source, paging.offset, ROWS).await?,
+        "paging": paging,
+    }))
 }

@@ -13,6 +13,8 @@ use crate::common::domain::Content;
 const TIME_BUDGET: Duration = Duration::from_millis(200);
 /// How many characters of unchanged text stay on each side of a change.
 const CONTEXT_CHARACTERS: usize = 80;
+/// What a line end counts as there, so that short lines do not push the change out of view.
+const LINE_END_CHARACTERS: usize = 30;
 /// The markup of one removal or addition, so that a long one leaves room for the others.
 const RUN_BYTES: usize = 16 * 1024;
 /// Once a field's markup is this long, its further changes are left out.
@@ -115,15 +117,23 @@ fn markup(stretches: &[Stretch]) -> String {
 
 /// Keeps so many characters at the start and at the end, unless that would save little.
 fn folded(text: &str, at_start: usize, at_end: usize) -> String {
-    let boundaries = || text.grapheme_indices(true).map(|(index, _)| index);
-    let start = boundaries().nth(at_start).unwrap_or(text.len());
-    let end = boundaries().rev().take(at_end).last().unwrap_or(text.len());
+    let start = bytes_within(text.graphemes(true), at_start);
+    let end = text.len() - bytes_within(text.graphemes(true).rev(), at_end);
     match text.get(start..end) {
-        Some(middle) if middle.chars().count() > CONTEXT_CHARACTERS => {
+        Some(middle) if bytes_within(middle.graphemes(true), CONTEXT_CHARACTERS) < middle.len() => {
             [clipped(&text[..start]).html, fold("…"), clipped(&text[end..]).html].concat()
         }
         _ => clipped(text).html,
     }
+}
+
+/// The length of as many of the characters as fit the room.
+fn bytes_within<'a>(characters: impl Iterator<Item = &'a str>, mut room: usize) -> usize {
+    let fitting = characters.map_while(|character| {
+        room = room.checked_sub(if character == "\n" { LINE_END_CHARACTERS } else { 1 })?;
+        Some(character.len())
+    });
+    fitting.sum()
 }
 
 fn marked(tag: &str, text: &str) -> String {

@@ -1,18 +1,21 @@
 //! The open draft, and what has happened to it since it was opened.
 
-use axum::{
-    http::StatusCode,
-    response::{IntoResponse, Response},
-};
+use axum::response::Response;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::{Review, diff, session::Visitor, timeline};
+use super::{
+    Review,
+    diff::{self, Change},
+    progress,
+    session::Visitor,
+    timeline,
+};
 use crate::common::{
     domain::{Draft, Status, Time},
     http::{Params, Problem, Segment},
-    store::events,
+    store::{events, keys},
     visible::{Piece, pieces},
 };
 use crate::review::State;
@@ -36,13 +39,28 @@ pub(super) async fn text(
 }
 
 #[derive(Deserialize)]
+pub(super) struct Earlier {
+    before: i64,
+}
+
+pub(super) async fn earlier(
+    review: State,
+    visitor: Visitor,
+    Segment(id): Segment<Uuid>,
+    Params(Earlier { before }): Params<Earlier>,
+) -> Result<Response, Problem> {
+    let draft = review.draft_for(&visitor.user, id).await?;
+    Ok(visitor.page("timeline", json!({"timeline": timeline::page(&review, &draft, Some(before)).await?})))
+}
+
+#[derive(Deserialize)]
 pub(super) struct Shown {
     revision: i32,
     status: Status,
     updated_at: Time,
 }
 
-/// A banner if the draft is no longer as it is shown, and otherwise nothing.
+/// What is being done about the draft, and a banner if it is no longer as it is shown.
 pub(super) async fn news(
     review: State,
     visitor: Visitor,
@@ -50,57 +68,47 @@ pub(super) async fn news(
     Params(shown): Params<Shown>,
 ) -> Result<Response, Problem> {
     let draft = review.draft_for(&visitor.user, id).await?;
+    let progress = progress::of(&mut *review.store.db().await?, &draft).await?;
     if draft.updated_at == shown.updated_at {
-        return Ok(StatusCode::NO_CONTENT.into_response());
+        return Ok(visitor.page("news", json!({"progress_text": progress})));
     }
-    let last = timeline::headline(&mut *review.store.db().await?, &draft).await?;
-    let seen = events::revision_of_draft(&mut *review.store.db().await?, &draft, shown.revision).await?;
-    let changes = match seen {
-        Some(seen) => diff::between(seen.content(), draft.content()).await,
-        None => Vec::new(),
-    };
+    let headline = timeline::headline(&mut *review.store.db().await?, &draft).await?;
     Ok(visitor.page(
         "news",
         json!({
+            "progress_text": progress,
             "draft": view(&draft),
             "is_revised": draft.revision != shown.revision,
             "has_new_status": draft.status != shown.status,
-            "changes": changes,
-            "last": last,
+            "changes": changes_since(&review, &draft, shown.revision).await?,
+            "headline": headline,
         }),
     ))
 }
 
-#[derive(Deserialize)]
-pub(super) struct Before {
-    before: Option<i64>,
-}
-
-/// One page of the timeline.
-pub(super) async fn earlier(
-    review: State,
-    visitor: Visitor,
-    Segment(id): Segment<Uuid>,
-    Params(Before { before }): Params<Before>,
-) -> Result<Response, Problem> {
-    let draft = review.draft_for(&visitor.user, id).await?;
-    Ok(visitor.page("timeline", json!({"timeline": timeline::page(&review, &draft, before).await?})))
-}
-
 pub(super) async fn details(review: &Review, draft: Draft) -> Result<Value, Problem> {
-    let earlier = events::revision_of_draft(&mut *review.store.db().await?, &draft, draft.revision - 1)
-        .await?
-        .filter(|earlier| earlier.body.is_some());
-    let changes = match earlier {
-        Some(earlier) => diff::between(earlier.content(), draft.content()).await,
-        None => Vec::new(),
-    };
+    let mut db = review.store.db().await?;
+    let progress = progress::of(&mut db, &draft).await?;
+    let key = keys::load(&mut db, &[draft.key]).await?.pop().map(|record| record.state);
+    drop(db);
     Ok(json!({
         "draft": view(&draft),
-        "changes": changes,
+        "progress": progress,
+        "successor": key.as_ref().and_then(|key| key.latest_draft).filter(|latest| *latest != draft.id),
+        "may_reopen": draft.status == Status::Expired && key.is_some_and(|key| !key.has_moved_past(draft.id)),
+        "changes": changes_since(review, &draft, draft.revision - 1).await?,
         "timeline": timeline::page(review, &draft, None).await?,
         "has_model": review.config.kind(&draft.kind).writer.is_some(),
     }))
+}
+
+/// Nothing if that revision had no text, since the whole message would then be marked as new.
+async fn changes_since(review: &Review, draft: &Draft, revision: i32) -> Result<Vec<Change>, Problem> {
+    let earlier = events::revision_of_draft(&mut *review.store.db().await?, draft, revision).await?;
+    Ok(match earlier.filter(|earlier| earlier.body.is_some()) {
+        Some(earlier) => diff::between(earlier.content(), draft.content()).await,
+        None => Vec::new(),
+    })
 }
 
 fn view(draft: &Draft) -> Value {

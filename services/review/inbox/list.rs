@@ -7,17 +7,21 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::{Review, draft, pages::PageError, session::Visitor};
+use super::{draft, pages::PageError, session::Visitor};
 use crate::common::{
-    domain::{Draft, Status, limits},
+    config::KindFilter,
+    domain::Status,
     http::{Params, Problem},
-    store::{drafts, overview, pauses},
+    store::{
+        self, Db,
+        listing::{self, Summary},
+        pauses,
+    },
     wire::{DraftQuery, Page},
 };
 use crate::review::State;
 
 const ROWS: i64 = 100;
-const EXCERPT_BYTES: usize = 200;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Filter {
@@ -25,23 +29,59 @@ pub(super) struct Filter {
     kind: Option<String>,
     source: Option<String>,
     search: Option<String>,
+    #[serde(skip_serializing)]
     cursor: Option<Uuid>,
     /// The one that is open.
+    #[serde(skip_serializing)]
     draft: Option<Uuid>,
+}
+
+impl Filter {
+    fn status(&self) -> Status {
+        self.status.unwrap_or(Status::Pending)
+    }
+
+    fn query(&self) -> DraftQuery {
+        DraftQuery {
+            status: Some(self.status()),
+            kind: self.kind.clone(),
+            source: self.source.clone(),
+            search: self.search.clone(),
+            cursor: self.cursor,
+            ..DraftQuery::default()
+        }
+    }
 }
 
 pub(super) async fn page(
     review: State,
     visitor: Visitor,
-    Params(mut filter): Params<Filter>,
+    filter: Result<Params<Filter>, Problem>,
 ) -> Result<Response, PageError> {
+    let Params(mut filter) = filter?;
     let linked = match filter.draft {
         Some(id) => Some(review.draft_for(&visitor.user, id).await?),
         None => None,
     };
     filter.status = filter.status.or(linked.as_ref().map(|draft| draft.status));
-    let (mut variables, first) = listing(&review, &visitor, &filter).await?;
-    if let Some(open) = linked.or(first) {
+    let mut db = review.store.db().await?;
+    let mut rows = Rows::read(&mut db, filter.query(), &visitor.user.kinds).await?;
+    if let Some(linked) = &linked
+        && linked.status == filter.status()
+        && rows.ends_before(linked.id)
+    {
+        filter.cursor = Some(Uuid::from_u128(linked.id.as_u128().saturating_add(1)));
+        rows = Rows::read(&mut db, filter.query(), &visitor.user.kinds).await?;
+    }
+    let first = rows.page.items.first().map(|row| row.id);
+    let mut variables = variables(&mut db, &visitor, filter, rows).await?;
+    drop(db);
+    variables["is_linked"] = json!(linked.is_some());
+    let open = match (linked, first) {
+        (None, Some(first)) => Some(review.draft_for(&visitor.user, first).await?),
+        (linked, _) => linked,
+    };
+    if let Some(open) = open {
         variables["open"] = draft::details(&review, open).await?;
     }
     Ok(visitor.page("inbox", variables))
@@ -52,65 +92,91 @@ pub(super) async fn fragment(
     visitor: Visitor,
     Params(filter): Params<Filter>,
 ) -> Result<Response, Problem> {
-    Ok(visitor.page("list", listing(&review, &visitor, &filter).await?.0))
-}
-
-/// The template's variables, and the first draft.
-async fn listing(
-    review: &Review,
-    visitor: &Visitor,
-    filter: &Filter,
-) -> Result<(Value, Option<Draft>), Problem> {
-    let (status, kinds) = (filter.status.unwrap_or(Status::Pending), || visitor.user.kinds.names());
-    let query = DraftQuery {
-        status: Some(status),
-        kind: filter.kind.clone(),
-        source: filter.source.clone(),
-        search: filter.search.clone(),
-        cursor: filter.cursor,
-        ..DraftQuery::default()
-    };
     let mut db = review.store.db().await?;
-    let page = Page::cut(drafts::list(&mut db, &query, kinds(), ROWS + 1).await?, ROWS, |draft| {
-        draft.id.to_string()
-    });
-    let mut by_status: BTreeMap<String, i64> = BTreeMap::new();
-    let [mut by_kind, mut by_source] = [&filter.kind, &filter.source]
-        .map(|chosen| chosen.iter().map(|name| (name.clone(), 0)).collect::<BTreeMap<_, i64>>());
-    for (counted_status, kind, source, count) in overview::counts(&mut db, kinds()).await? {
-        let here = if counted_status == status.as_str() { count } else { 0 };
-        *by_kind.entry(kind).or_default() += here;
-        *by_source.entry(source).or_default() += here;
-        *by_status.entry(counted_status).or_default() += count;
-    }
-    let variables = json!({
-        "filter": filter,
-        "status": status,
-        "statuses": Status::ALL.iter().map(|status| (status, by_status.get(status.as_str()).unwrap_or(&0))).collect::<Vec<_>>(),
-        "kinds": by_kind,
-        "sources": by_source,
-        "count_limit": overview::COUNT_LIMIT,
-        "rows": page.items.iter().map(row).collect::<Vec<_>>(),
-        "next_cursor": page.next_cursor,
-        "pauses": pauses::all(&mut db).await?,
-    });
-    Ok((variables, page.items.into_iter().next().map(|first| review.config.as_shown(first))))
+    let rows = Rows::read(&mut db, filter.query(), &visitor.user.kinds).await?;
+    Ok(visitor.page("list", variables(&mut db, &visitor, filter, rows).await?))
 }
 
-pub(super) fn row(draft: &Draft) -> Value {
-    let excerpt = |text: &Option<String>| text.as_deref().map(|text| limits::clip(text, EXCERPT_BYTES));
-    json!({
-        "id": draft.id,
-        "status": draft.status,
-        "kind": draft.kind,
-        "source": draft.source,
-        "entity": draft.entity,
-        "to": excerpt(&draft.to),
-        "subject": excerpt(&draft.subject),
-        "body": excerpt(&draft.body),
-        "reason": draft.reason,
-        "ties": draft.ties,
-        "expires_at": draft.expires_at,
-        "updated_at": draft.updated_at,
-    })
+/// One page of the list, and the way to the page before it.
+struct Rows {
+    page: Page<Summary>,
+    cursor: Option<Uuid>,
+    /// The drafts that are newer than this page, the nearest first, up to a page and one more.
+    newer: Vec<Uuid>,
+}
+
+impl Rows {
+    /// A page whose drafts have all been decided gives way to the one before it.
+    async fn read(db: &mut Db, mut query: DraftQuery, kinds: &KindFilter) -> store::Result<Self> {
+        loop {
+            let found = listing::summaries(db, &query, kinds.names(), ROWS + 1).await?;
+            let newer = match query.cursor {
+                Some(_) => listing::passed_over(db, &query, kinds.names(), ROWS + 1).await?,
+                None => Vec::new(),
+            };
+            let page = Page::cut(found, ROWS, |row| row.id.to_string());
+            // With nothing newer it is the first page, on which arrivals must show.
+            let rows = Self { page, cursor: query.cursor.filter(|_| !newer.is_empty()), newer };
+            if !rows.page.items.is_empty() || rows.newer.is_empty() {
+                return Ok(rows);
+            }
+            query.cursor = rows.newer_cursor();
+        }
+    }
+
+    fn newer_cursor(&self) -> Option<Uuid> {
+        self.newer.get(ROWS as usize).copied()
+    }
+
+    fn ends_before(&self, draft: Uuid) -> bool {
+        self.page.next_cursor.is_some() && self.page.items.last().is_some_and(|last| draft < last.id)
+    }
+}
+
+async fn variables(db: &mut Db, visitor: &Visitor, mut filter: Filter, rows: Rows) -> store::Result<Value> {
+    let kinds = &visitor.user.kinds;
+    filter.status = Some(filter.status());
+    let in_any_status = DraftQuery { status: None, ..filter.query() };
+    let by_status = listing::count_by_status(db, &in_any_status, kinds.names()).await?;
+    let menus = Menus::read(db, &filter, kinds).await?;
+    let mut pauses = pauses::all(db).await?;
+    pauses.retain(|pause| pause.kind.as_deref().is_none_or(|kind| kinds.allows(kind)));
+    Ok(json!({
+        "filter": filter,
+        "statuses": Status::ALL.iter().map(|status| (status, by_status.get(status))).collect::<Vec<_>>(),
+        "kinds": menus.kinds,
+        "sources": menus.sources,
+        "count_limit": listing::COUNT_LIMIT,
+        "rows": rows.page.items,
+        "cursor": rows.cursor,
+        "older_cursor": rows.page.next_cursor,
+        "has_newer": !rows.newer.is_empty(),
+        "newer_cursor": rows.newer_cursor(),
+        "pauses": pauses,
+    }))
+}
+
+/// For each kind and each source, how many drafts the list would hold if it were chosen.
+struct Menus {
+    kinds: BTreeMap<String, i64>,
+    sources: BTreeMap<String, i64>,
+}
+
+impl Menus {
+    async fn read(db: &mut Db, filter: &Filter, kinds: &KindFilter) -> store::Result<Self> {
+        let groups = listing::groups(db, filter.status(), kinds.names()).await?;
+        let query = DraftQuery { kind: None, source: None, ..filter.query() };
+        let counts = listing::count_by_group(db, &query, &groups).await?;
+        let chosen = |name: &Option<String>| name.iter().map(|name| (name.clone(), 0)).collect();
+        let mut menus = Self { kinds: chosen(&filter.kind), sources: chosen(&filter.source) };
+        for (group, count) in groups.into_iter().zip(counts) {
+            let count_within = |chosen: &Option<String>, name: &str| {
+                if chosen.as_ref().is_none_or(|chosen| chosen == name) { count } else { 0 }
+            };
+            *menus.kinds.entry(group.kind.clone()).or_default() +=
+                count_within(&filter.source, &group.source);
+            *menus.sources.entry(group.source).or_default() += count_within(&filter.kind, &group.kind);
+        }
+        Ok(menus)
+    }
 }

@@ -7,6 +7,7 @@ mod diff;
 mod draft;
 mod list;
 mod pages;
+mod progress;
 mod session;
 mod sign_in;
 mod timeline;
@@ -32,11 +33,12 @@ pub(super) fn routes() -> Router<Arc<Review>> {
         .route("/inbox/list", get(list::fragment))
         .route("/inbox/drafts/{id}", get(draft::panel))
         .route("/inbox/drafts/{id}/text", get(draft::text))
-        .route("/inbox/drafts/{id}/news", get(draft::news))
         .route("/inbox/drafts/{id}/timeline", get(draft::earlier))
+        .route("/inbox/drafts/{id}/news", get(draft::news))
         .route("/inbox/drafts/{id}/command", post(actions::command))
         .merge(admin::routes())
         .route("/sign-in", get(sign_in::page).post(sign_in::with_token))
+        .route("/inbox/session", get(sign_in::session))
         .route("/sign-out", post(sign_in::sign_out))
         .route("/assets/inbox.css", asset("text/css; charset=utf-8", include_str!("assets/inbox.css")))
         .route("/assets/icon.svg", asset("image/svg+xml", include_str!("assets/icon.svg")))
@@ -45,6 +47,9 @@ pub(super) fn routes() -> Router<Arc<Review>> {
         .route("/assets/live.js", script(include_str!("assets/live.js")))
         .route("/assets/inbox.js", script(include_str!("assets/inbox.js")))
         .route("/assets/panel.js", script(include_str!("assets/panel.js")))
+        .route("/assets/forms.js", script(include_str!("assets/forms.js")))
+        .route("/assets/typed.js", script(include_str!("assets/typed.js")))
+        .route("/assets/keys.js", script(include_str!("assets/keys.js")))
         .route("/assets/bulk.js", script(include_str!("assets/bulk.js")))
         .layer(map_response(protect))
 }

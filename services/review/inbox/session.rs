@@ -43,14 +43,21 @@ impl Visitor {
 
     /// Renders a template, which also gets the `visitor`.
     pub fn page(&self, template: &str, mut variables: Value) -> Response {
-        variables["visitor"] = json!({
+        variables["visitor"] = self.facts();
+        self.with_cookie(pages::render(template, &variables))
+    }
+
+    pub fn facts(&self) -> Value {
+        json!({
             "name": self.name,
             "may_decide": self.user.role >= Role::Reviewer,
             "is_admin": self.user.role == Role::Admin,
             "may_sign_out": !self.is_behind_proxy,
             "csrf_token": self.csrf_token(),
-        });
-        let mut response = pages::render(template, &variables);
+        })
+    }
+
+    pub fn with_cookie(&self, mut response: Response) -> Response {
         response.headers_mut().extend(self.new_cookie.clone().map(|cookie| (header::SET_COOKIE, cookie)));
         response
     }
@@ -113,16 +120,18 @@ async fn identify(parts: &Parts, review: &Review) -> Result<Option<Visitor>, Pro
         "" => None,
         secret => sessions::find(&mut *review.store.db().await?, secret).await?,
     };
-    let vouched = vouched_for(parts, review)?;
+    let has_token_session =
+        session.as_ref().is_some_and(|(name, proof)| review.tokens.proof_of(name) == Some(*proof));
+    // Someone whom the proxy names and the config does not can still sign in with a token.
+    let vouched =
+        vouched_for(parts, review).or_else(|problem| has_token_session.then_some(None).ok_or(problem))?;
     let (name, secret, new_cookie) = match (vouched, session) {
         (Some(name), Some((holder, PROXY_PROOF))) if holder == name => (holder, secret.to_owned(), None),
         (Some(name), _) => {
             let (secret, cookie) = open(review, name, PROXY_PROOF).await?;
             (name.to_owned(), secret, Some(cookie))
         }
-        (None, Some((name, proof))) if review.tokens.proof_of(&name) == Some(proof) => {
-            (name, secret.to_owned(), None)
-        }
+        (None, Some((name, _))) if has_token_session => (name, secret.to_owned(), None),
         (None, _) => return Ok(None),
     };
     let user = review.config.users.get(&name).cloned().map(Arc::new);

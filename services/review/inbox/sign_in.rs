@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use axum::{
-    Form,
+    Form, Json,
     http::{HeaderMap, StatusCode, header},
     response::{IntoResponse, Redirect, Response},
 };
@@ -29,7 +29,11 @@ pub(super) struct Fields {
     token: String,
 }
 
-pub(super) async fn page(review: State, Params(fields): Params<Fields>) -> Result<Response, PageError> {
+pub(super) async fn page(
+    review: State,
+    fields: Result<Params<Fields>, Problem>,
+) -> Result<Response, PageError> {
+    let Params(fields) = fields?;
     let Some(code) = &fields.code else { return Ok(form(StatusCode::OK, &fields, "")) };
     let link = sessions::close(&mut *review.store.db().await?, code, true).await?;
     match link {
@@ -54,8 +58,18 @@ pub(super) async fn with_token(
     Ok(form(StatusCode::UNAUTHORIZED, &fields, "That is not a user's token."))
 }
 
-pub(super) async fn sign_out(review: State, visitor: Visitor) -> Result<Response, Problem> {
-    sessions::close(&mut *review.store.db().await?, &visitor.secret, false).await?;
+/// For a page that was drawn in an earlier session, and needs this one's CSRF token.
+pub(super) async fn session(visitor: Visitor) -> Response {
+    visitor.with_cookie(Json(visitor.facts()).into_response())
+}
+
+pub(super) async fn sign_out(review: State, visitor: Result<Visitor, Response>) -> Result<Response, Problem> {
+    match visitor {
+        Ok(visitor) => _ = sessions::close(&mut *review.store.db().await?, &visitor.secret, false).await?,
+        // The cookie stays, because a request from another site comes without it and would end here too.
+        Err(refusal) if refusal.status() == StatusCode::UNAUTHORIZED => return Ok("{}".into_response()),
+        Err(refusal) => return Ok(refusal),
+    }
     Ok(([(header::SET_COOKIE, session::cookie(&review, "", Duration::ZERO))], "{}").into_response())
 }
 
@@ -67,7 +81,8 @@ async fn enter(review: &Review, user: &str, proof: Digest, fields: &Fields) -> R
     let (_, cookie) = session::open(review, user, proof).await?;
     // Only our own pages, so that no link can lead elsewhere after a sign-in.
     let is_our_page = |next: &&str| {
-        (*next == "/admin" || next.starts_with("/?")) && next.bytes().all(|byte| byte.is_ascii_graphic())
+        (*next == "/admin" || next.starts_with("/admin?") || next.starts_with("/?"))
+            && next.bytes().all(|byte| byte.is_ascii_graphic())
     };
     Ok((
         [(header::SET_COOKIE, cookie)],

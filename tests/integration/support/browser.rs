@@ -1,110 +1,170 @@
-//! Real headless Chromium, through chromedriver.
+//! A real headless browser, used as a person would: over a slow line, and at human speeds.
 
-use std::{
-    net::TcpStream,
-    os::unix::process::CommandExt,
-    process::{Child, Command, Stdio},
-};
+use std::time::Duration;
 
-use fantoccini::{Client, ClientBuilder, Locator};
-use hyper_util::client::legacy::connect::HttpConnector;
-use nix::{
-    sys::signal::{SIGKILL, killpg},
-    unistd::{Pid, Uid},
+use fantoccini::{
+    Client, Locator,
+    actions::{InputSource, KeyAction, KeyActions, MOUSE_BUTTON_LEFT, MouseActions, PointerAction},
 };
 use serde_json::{Value, json};
 
-use super::{System, eventually, free_port, until};
+use super::{
+    SlowLine, System,
+    driver::{Driver, Screen},
+    eventually, until,
+};
 
 pub const ENTER: &str = "\u{e007}";
+pub const ESCAPE: &str = "\u{e00c}";
+pub const TAB: &str = "\u{e004}";
 pub const CONTROL_ENTER: &str = "\u{e009}\u{e007}";
+pub const ALT_ENTER: &str = "\u{e00a}\u{e007}";
 
-struct Driver(Child);
-
-impl Drop for Driver {
-    fn drop(&mut self) {
-        // The browser is in the driver's group.
-        _ = killpg(Pid::from_raw(self.0.id() as i32), SIGKILL);
-        _ = self.0.wait();
-    }
-}
+const ROUND_TRIP: Duration = Duration::from_millis(80);
+/// About 130 words a minute.
+const KEY_GAP: Duration = Duration::from_millis(90);
 
 pub struct Browser {
-    client: Client,
+    pub client: Client,
+    /// Between the browser and the first process.
+    pub line: SlowLine,
     url: String,
     _driver: Driver,
 }
 
 impl Browser {
     pub async fn signed_in(system: &System, token: &str, path: &str) -> Self {
-        let port = free_port();
-        let mut command = Command::new("chromedriver");
-        command
-            .arg(format!("--port={port}"))
-            .env("TMPDIR", system.directory.path())
-            .process_group(0)
-            .stdout(Stdio::null())
-            .stderr(Stdio::null());
-        let driver = Driver(command.spawn().expect("chromedriver is missing; `make test` installs it"));
-        until("chromedriver listens", async || TcpStream::connect(("127.0.0.1", port)).is_ok()).await;
+        Self::start(system, Screen::Desktop).await.sign_in(token, path).await
+    }
 
-        let mut flags = vec![
-            "--headless",
-            "--window-size=1280,900",
-            "--disable-gpu",
-            "--disable-dev-shm-usage",
-            "--disable-quic",
-            "--no-first-run",
-            "--no-proxy-server",
-            "--disable-background-networking",
-            "--disable-component-update",
-            "--disable-sync",
-            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-        ];
-        flags.extend(Uid::effective().is_root().then_some("--no-sandbox"));
-        let capabilities = json!({"goog:chromeOptions": {"args": flags}}).as_object().unwrap().clone();
-        let client = ClientBuilder::new(HttpConnector::new())
-            .capabilities(capabilities)
-            .connect(&format!("http://127.0.0.1:{port}"))
-            .await
-            .unwrap();
-        let browser = Self { client, url: system.processes[0].url.clone(), _driver: driver };
-        browser.visit(path).await;
-        browser
-            .client
-            .find(Locator::Css("[name=token]"))
-            .await
-            .unwrap()
-            .send_keys(&format!("{token}{ENTER}"))
-            .await
-            .unwrap();
-        browser.sees("header", "Sign out").await;
-        browser
+    pub async fn on_phone(system: &System, token: &str, path: &str) -> Self {
+        Self::start(system, Screen::Phone).await.sign_in(token, path).await
+    }
+
+    /// `url` leads to the system through some proxy. Its certificate is not checked.
+    pub async fn through(system: &System, url: &str) -> Self {
+        Self { url: url.to_owned(), ..Self::start(system, Screen::Desktop).await }
+    }
+
+    async fn start(system: &System, screen: Screen) -> Self {
+        let line = SlowLine::to(&system.processes[0].url, ROUND_TRIP).await;
+        let (driver, client) = Driver::start(system.directory.path(), screen).await;
+        Self { client, url: line.url.clone(), line, _driver: driver }
+    }
+
+    pub async fn sign_in(self, token: &str, path: &str) -> Self {
+        self.visit(path).await;
+        let field = self.client.find(Locator::Css("[name=token]")).await.unwrap();
+        field.send_keys(&format!("{token}{ENTER}")).await.unwrap();
+        self.sees("header", "Sign out").await;
+        self
     }
 
     pub async fn visit(&self, path: &str) {
         self.client.goto(&format!("{}{path}", self.url)).await.unwrap();
     }
 
-    /// Types into whatever has the focus.
+    /// Types into whatever has the focus as each key falls.
     pub async fn press(&self, keys: &str) {
-        self.client.active_element().await.unwrap().send_keys(keys).await.unwrap();
+        self.press_every(KEY_GAP, keys).await;
+    }
+
+    pub async fn press_every(&self, gap: Duration, keys: &str) {
+        let (mut actions, mut held) = (KeyActions::new("keyboard".into()), None);
+        for value in keys.chars() {
+            actions = actions.then(KeyAction::Down { value });
+            if ['\u{e009}', '\u{e00a}'].contains(&value) {
+                held = Some(value);
+                continue;
+            }
+            for value in [value].into_iter().chain(held.take()) {
+                actions = actions.then(KeyAction::Up { value });
+            }
+            actions = actions.pause(gap);
+        }
+        self.client.perform_actions(actions).await.unwrap();
+    }
+
+    /// Waits as a reader does before an act that cannot be undone.
+    pub async fn rests(&self) {
+        self.holds("document.documentElement.hasAttribute('data-at-rest')").await;
+    }
+
+    pub async fn approve(&self) {
+        self.rests().await;
+        self.press(CONTROL_ENTER).await;
+    }
+
+    pub async fn confirm(&self) {
+        self.rests().await;
+        self.press(ALT_ENTER).await;
     }
 
     pub async fn click(&self, selector: &str) {
-        until(&format!("{selector} is clicked"), async || {
-            match self.client.find(Locator::Css(selector)).await {
-                Ok(element) => element.click().await.is_ok(),
-                Err(_) => false,
-            }
+        let spot = self.aim_at(selector).await;
+        self.click_at(spot, None).await;
+    }
+
+    /// The second click lands on whatever is in that spot by then.
+    pub async fn double_click(&self, selector: &str, gap_ms: u64) {
+        let spot = self.aim_at(selector).await;
+        self.click_at(spot, Some(Duration::from_millis(gap_ms))).await;
+    }
+
+    async fn aim_at(&self, selector: &str) -> [f64; 2] {
+        eventually(&format!("{selector} can be clicked"), async || {
+            self.spot_of(selector).await?;
+            self.rests().await;
+            // A click soon after another in the same spot counts as its second half.
+            self.holds("performance.now() - (window.lastTestClick ?? -1e9) > 1000").await;
+            self.spot_of(selector).await
         })
-        .await;
+        .await
+    }
+
+    /// The middle of the first such element that shows, once it is scrolled into view.
+    pub async fn spot_of(&self, selector: &str) -> Option<[f64; 2]> {
+        let middle = format!(
+            "[...document.querySelectorAll({})].filter((one) => one.checkVisibility()).slice(0, 1).map((one) => {{
+                 one.scrollIntoView({{ block: 'nearest' }});
+                 const {{ x, y, width, height }} = one.getBoundingClientRect();
+                 return [Math.round(x + width / 2), Math.round(y + height / 2)];
+             }})[0]",
+            json!(selector)
+        );
+        serde_json::from_value(self.evaluate(&middle).await).ok()
+    }
+
+    pub async fn click_at(&self, [x, y]: [f64; 2], again_after: Option<Duration>) {
+        let click = |actions: MouseActions| {
+            let button = MOUSE_BUTTON_LEFT;
+            actions.then(PointerAction::Down { button }).then(PointerAction::Up { button })
+        };
+        let moved = PointerAction::MoveTo { duration: Some(Duration::ZERO), x, y };
+        let mut actions = click(MouseActions::new("mouse".into()).then(moved));
+        if let Some(gap) = again_after {
+            actions = click(actions.pause(gap));
+        }
+        self.client.perform_actions(actions).await.unwrap();
+        self.evaluate("window.lastTestClick = performance.now()").await;
     }
 
     /// Null while the page is loading.
     pub async fn evaluate(&self, expression: &str) -> Value {
-        let script = format!("return document.readyState === 'complete' ? {expression} : null");
+        let script = format!("return document.readyState === 'complete' ? ({expression}) : null");
         self.client.execute(&script, Vec::new()).await.unwrap_or_default()
+    }
+
+    pub async fn holds(&self, condition: &str) {
+        until(condition, async || self.evaluate(condition).await == true).await;
+    }
+
+    pub async fn count(&self, selector: &str) -> Value {
+        self.evaluate(&format!("document.querySelectorAll({}).length", json!(selector))).await
+    }
+
+    pub async fn value_of(&self, selector: &str) -> Value {
+        self.evaluate(&format!("document.querySelector({}).value", json!(selector))).await
     }
 
     /// Waits until an element shows the text, and gives all that it shows.
@@ -116,8 +176,8 @@ impl Browser {
         .await
     }
 
-    /// Waits until the open draft shows the text and takes a decision.
+    /// Waits until the open draft shows the text, and the page is at rest.
     pub async fn reads(&self, text: &str) {
-        self.sees("article[data-ready] .message", text).await;
+        self.sees("[data-at-rest] article .message", text).await;
     }
 }

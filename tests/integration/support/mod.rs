@@ -2,22 +2,27 @@
 
 mod broker;
 mod browser;
+mod driver;
 mod http;
 mod process;
 mod proxy;
 #[path = "../../../services/cli/dev/servers.rs"]
 pub mod servers;
+mod slow_line;
+mod smtp_server;
 mod stand_in;
 mod system;
 
 use std::time::{Duration, Instant};
 
 pub use broker::receipt;
-pub use browser::{Browser, CONTROL_ENTER, ENTER};
+pub use browser::{ALT_ENTER, Browser, CONTROL_ENTER, ENTER, ESCAPE, TAB};
 pub use http::{Answer, client as http_client};
 pub use process::{Output, Process, draftgate};
 pub use proxy::Proxy;
 pub use serde_json::{Value, json};
+pub use slow_line::SlowLine;
+pub use smtp_server::SmtpServer;
 pub use stand_in::{Call, Reply, StandIn};
 pub use system::{System, free_port};
 

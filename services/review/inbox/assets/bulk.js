@@ -1,44 +1,96 @@
-// Deciding many drafts at once. Each is shown whole first, and decided at the revision shown.
+// Selecting drafts, and deciding them together. Each is shown whole first, and decided at the
+// revision shown. A tick stays until its draft is decided, whichever page of the list is showing.
 
 import { command, fetchHtml, filled, find, findAll, toast } from "./page.js";
+import { whileChanging } from "./rest.js";
+import { hasEdit } from "./typed.js";
+
+const MOST_AT_ONCE = 500;
 
 const dialog = find("#bulk");
+const reason = find("#bulk-reason");
 const buttons = findAll("[data-bulk]");
+const selected = new Set();
+
+const tickBoxes = () => findAll("#rows input");
+const idOf = (element) => element.closest("[data-id]").dataset.id;
 const enable = (isEnabled) => buttons.forEach((button) => (button.disabled = !isEnabled));
 
-export async function showTogether(ids) {
-  try {
-    const texts = await Promise.all(ids.map((id) => fetchHtml(`/inbox/drafts/${id}/text`)));
-    find("#bulk-drafts").replaceChildren(...texts);
-    find("#bulk-title").textContent = `Decide ${ids.length} together`;
-    enable(true);
+export function showSelection() {
+  for (const box of tickBoxes()) box.checked = selected.has(idOf(box));
+  const here = tickBoxes().filter((box) => box.checked).length;
+  find("#selection").hidden = tickBoxes().length + selected.size === 0;
+  find("#select-all").checked = here > 0 && here === tickBoxes().length;
+  find("#open-bulk").disabled = selected.size === 0;
+  find("#open-bulk .count").textContent = selected.size;
+  find("#elsewhere").hidden = here === selected.size;
+  find("#elsewhere span").textContent = selected.size - here;
+}
+
+export function select(ids, isSelected) {
+  for (const id of ids) selected[isSelected ? "add" : "delete"](id);
+  showSelection();
+}
+
+export const clearSelection = () => select([...selected], false);
+
+export function toggle(id) {
+  if (find(`#rows [data-id="${id}"] input`)) select([id], !selected.has(id));
+}
+
+const report = (shown, className, textContent) => Object.assign(find("output", shown), { className, textContent });
+
+function whyLeftOut({ id, status }) {
+  if (status !== "pending") return `it is ${status}`;
+  return hasEdit(id) && "you have an unsaved edit of it. Open it to save, approve or discard that";
+}
+
+export async function showTogether() {
+  const ids = [...selected].sort().reverse();
+  if (ids.length === 0) return toast("Select some drafts first, with “x”.");
+  if (ids.length > MOST_AT_ONCE) return toast(`At most ${MOST_AT_ONCE} drafts can be decided together.`, true);
+  await whileChanging(async () => {
+    find("#bulk-drafts").replaceChildren(...await Promise.all(ids.map((id) => fetchHtml(`/inbox/drafts/${id}/text`))));
+    const leftOut = findAll("#bulk-drafts section").filter((shown) => whyLeftOut(shown.dataset));
+    for (const shown of leftOut) report(shown, "left-out", `Left out: ${whyLeftOut(shown.dataset)}.`);
+    const count = ids.length - leftOut.length;
+    find("#bulk-title").textContent = `Decide ${count} together${leftOut.length > 0 ? `, and leave out ${leftOut.length}` : ""}`;
+    // A reason belongs to the drafts that it was typed for.
+    if (reason.dataset.drafts !== ids.join()) reason.value = "";
+    reason.dataset.drafts = ids.join();
+    enable(count > 0);
     dialog.showModal();
+    find("#bulk-drafts").focus();
+  }).catch((error) => toast(error.message, true));
+}
+
+async function decideOne(shown, verb, fields) {
+  const done = verb === "approve" ? "approved" : "rejected";
+  try {
+    const { isQueued } = await command(shown, verb, fields);
+    select([shown.dataset.id], false);
+    report(shown, isQueued ? "" : "done", isQueued ? "Stored, not yet decided." : done);
   } catch (error) {
-    toast(error.message, true);
+    report(shown, "refused", `Not ${done}. ${error.message}`);
   }
 }
 
 async function decideAll(verb) {
   enable(false);
-  const fields = verb === "reject" ? filled([["reason", find("#bulk-reason").value]]) : {};
-  const done = verb === "approve" ? "approved" : "rejected";
-  const results = findAll("#bulk-drafts section").map(async (shown) => {
-    const result = await command(shown, verb, fields).then(
-      ({ isQueued }) => (isQueued ? { textContent: "Stored, not yet decided.", className: "" } : { textContent: done, className: "done" }),
-      (error) => ({ textContent: `Not ${done}. ${error.message}`, className: "refused" }),
-    );
-    return Object.assign(find("output", shown), result).className;
-  });
-  const count = (await Promise.all(results)).filter((result) => result === "done").length;
-  find("#bulk-title").textContent = `${count} of ${results.length} ${done}`;
+  const fields = verb === "reject" ? filled([["reason", reason.value]]) : {};
+  const drafts = findAll("#bulk-drafts section:not(:has(.left-out))");
+  select(findAll("#bulk-drafts section:not([data-status=pending])").map(idOf), false);
+  await Promise.all(drafts.map((shown) => decideOne(shown, verb, fields)));
+  const done = drafts.filter((shown) => find(".done", shown)).length;
+  find("#bulk-title").textContent = `${done} of ${drafts.length} ${verb === "approve" ? "approved" : "rejected"}`;
+  if (done === drafts.length) reason.value = "";
   find("#bulk-drafts").focus();
   find("#bulk .refused")?.scrollIntoView({ block: "center" });
   dialog.dispatchEvent(new Event("decided"));
 }
 
-for (const button of buttons) button.addEventListener("click", () => decideAll(button.dataset.bulk));
-
-dialog.addEventListener("keydown", (event) => {
-  const verb = event.shiftKey && { A: "approve", R: "reject" }[event.key];
-  if (verb && !event.target.matches("input")) find(`[data-bulk=${verb}]`).click();
-});
+for (const button of buttons) button.addEventListener("click", () => whileChanging(() => decideAll(button.dataset.bulk)));
+find("#rows").addEventListener("change", ({ target }) => select([idOf(target)], target.checked));
+find("#select-all").addEventListener("change", ({ target }) => select(tickBoxes().map(idOf), target.checked));
+find("#elsewhere button").addEventListener("click", clearSelection);
+find("#open-bulk").addEventListener("click", showTogether);

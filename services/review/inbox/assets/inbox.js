@@ -1,122 +1,159 @@
-// The list beside the open draft: keeping it fresh, moving through it, and selecting from it.
+// The list beside the open draft: filtering it, keeping it fresh and moving through it. The address
+// says what is shown, so a reload and the browser's Back button both work.
 
-import { showTogether } from "./bulk.js";
-import { fetchHtml, find, findAll, toast } from "./page.js";
-import { checkForNews, open, openId, press } from "./panel.js";
-
-const REFRESH_MILLISECONDS = 2000;
+import { clearSelection, select, showSelection, showTogether, toggle } from "./bulk.js";
+import { focusText, openId } from "./forms.js";
+import { listenToKeys } from "./keys.js";
+import { keepFresh, refreshLive } from "./live.js";
+import { filled, find, findAll, toast } from "./page.js";
+import { checkForNews, open, wantedId } from "./panel.js";
+import { whileChanging } from "./rest.js";
+import { hasEdit } from "./typed.js";
 
 const main = find("main");
-const query = new URLSearchParams(location.search);
-query.set("status", main.dataset.status);
-const selected = new Set();
-const lastHtml = new Map();
-// Where the open draft stood, for moving on after it has left the list.
-let lastPlace = 0;
+const filters = find("#filters");
+const onePane = matchMedia("(max-width: 50rem)");
 
+// The filters and the cursor.
+let view = filled([...new FormData(filters), ["status", main.dataset.status], ["cursor", find("#rows ul").dataset.cursor]]);
+// Moves wait for each other, since one may have to turn the page first.
+let lastMove = Promise.resolve();
+
+// Newest first. An id begins with its time, so ids compare as the list is ordered.
 const listedIds = () => findAll("#rows li").map((row) => row.dataset.id);
+const isReading = () => !onePane.matches || main.classList.contains("reading");
+
+function address() {
+  const draft = isReading() && wantedId();
+  return `/?${new URLSearchParams({ ...view, ...(draft && { draft }) })}`;
+}
 
 function markRows() {
-  const ids = listedIds();
-  if (ids.includes(openId())) lastPlace = ids.indexOf(openId());
-  for (const id of selected) if (!ids.includes(id)) selected.delete(id);
   for (const row of findAll("#rows li")) {
     find("a", row).ariaCurrent = row.dataset.id === openId() ? "true" : null;
-    for (const box of findAll("input", row)) box.checked = selected.has(row.dataset.id);
+    row.classList.toggle("unsaved", hasEdit(row.dataset.id));
   }
-  if (!find("#open-bulk")) return;
-  find("#open-bulk").disabled = selected.size === 0;
-  find("#open-bulk .count").textContent = selected.size;
-  find("#select-all").checked = selected.size > 0 && selected.size === ids.length;
+  showSelection();
 }
 
 async function refreshList() {
-  for (const fresh of findAll("[data-live]", await fetchHtml(`/inbox/list?${query}`))) {
-    const old = find(`#${fresh.id}`);
-    const focused = old.contains(document.activeElement) && document.activeElement;
-    const focusedRow = focused && focused.closest("li");
-    if (lastHtml.get(fresh.id) === fresh.innerHTML || (focused && !focusedRow)) continue;
-    lastHtml.set(fresh.id, fresh.innerHTML);
-    // Not by moving the nodes: each option would become the selected one on its way out.
-    old.innerHTML = fresh.innerHTML;
-    if (focusedRow) find(`li[data-id="${focusedRow.dataset.id}"] ${focused.localName}`)?.focus({ preventScroll: true });
-  }
+  const asked = view;
+  await refreshLive(`/inbox/list?${new URLSearchParams(view)}`);
+  // The server turns back from a page that has run empty.
+  if (asked === view) view = filled(Object.entries({ ...view, cursor: find("#rows ul").dataset.cursor }));
   markRows();
 }
 
-function step(direction) {
-  const ids = listedIds();
-  const place = ids.includes(openId()) ? lastPlace + direction : Math.min(lastPlace + Math.min(direction, 0), ids.length - 1);
-  if (ids[place]) open(ids[place]);
+async function changeView(changes) {
+  view = filled(Object.entries({ ...view, cursor: "", ...changes }));
+  for (const name of ["search", "kind", "source"]) filters.elements[name].value = view[name] ?? "";
+  await refreshList();
+  find("#rows").scrollTop = 0;
 }
 
-async function moveOn({ detail: decided }) {
-  const ids = listedIds();
-  const place = ids.includes(decided) ? ids.indexOf(decided) : lastPlace;
-  const others = ids.filter((id) => id !== decided);
-  await open(others[Math.min(place, others.length - 1)]);
-  refreshList().catch(() => {});
+function move(work) {
+  const earlier = lastMove;
+  lastMove = whileChanging(() => earlier.then(work)).catch((error) => toast(error.message, true));
 }
 
-function toggle(id) {
-  if (!selected.delete(id) && find("#open-bulk")) selected.add(id);
-  markRows();
+function navigate(changes) {
+  if (!("cursor" in changes)) clearSelection();
+  move(async () => {
+    await changeView(changes);
+    if (!listedIds().includes(wantedId())) open(listedIds()[0]);
+    history.pushState(null, "", address());
+  });
 }
 
-const KEYS = {
-  j: () => step(1),
-  k: () => step(-1),
-  x: () => toggle(openId()),
-  b: () => find("#open-bulk")?.click(),
-  "/": () => find("#search").focus(),
-  "?": () => find("#help").showModal(),
-};
+async function older(than) {
+  const look = () => listedIds().find((id) => !than || id < than);
+  if (!look() && find("#rows [rel=next]")) await changeView({ cursor: than });
+  return look();
+}
 
-document.addEventListener("keydown", (event) => {
-  if (find("dialog[open]") || event.altKey) return;
-  if (press(event)) return event.preventDefault();
-  if (event.key === "Escape") return event.target.blur();
-  const isTyping = event.target.matches("input:not([type=checkbox]), textarea, select");
-  if (isTyping || event.ctrlKey || event.metaKey || !KEYS[event.key]) return;
-  event.preventDefault();
-  KEYS[event.key]();
+async function newer(than) {
+  const look = () => listedIds().findLast((id) => !than || id > than);
+  if (!look() && find("#rows [rel=prev]")) await changeView(changesOf(find("#rows [rel=prev]")));
+  return look();
+}
+
+// The draft is not waited for, so that several steps in a row load only the last.
+const step = (neighbour) => move(async () => {
+  const id = await neighbour(wantedId());
+  if (id) open(id);
 });
 
-find("#rows").addEventListener("click", (event) => {
-  const id = event.target.closest("li")?.dataset.id;
-  if (!id || event.ctrlKey || event.metaKey) return;
-  if (event.target.matches("input")) return toggle(id);
+function showList() {
+  main.classList.remove("reading");
+  if (history.state?.isFromList) history.back();
+  else history.replaceState(null, "", address());
+}
+
+// On a phone the next draft would open under the finger, so the list comes back instead.
+function moveOn({ detail: decided }) {
+  select([decided], false);
+  find(`#rows [data-id="${decided}"]`)?.remove();
+  if (onePane.matches) showList();
+  move(async () => {
+    await open(onePane.matches ? undefined : (await older(decided)) ?? (await newer(decided)));
+    refreshList().catch(() => {});
+  });
+}
+
+// A link's `data-view` is a query, in which an empty value clears that filter.
+const changesOf = (link) => Object.fromEntries(new URLSearchParams(link.dataset.view));
+
+find(".queue").addEventListener("click", (event) => {
+  const link = event.target.closest("a");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
-  main.classList.add("reading");
-  open(id);
+  if (link.dataset.view) return navigate(changesOf(link));
+  const opening = open(link.closest("li").dataset.id);
+  if (isReading()) return;
+  // Only once it has loaded, so that the draft before it never shows under the finger.
+  opening.then(() => {
+    if (isReading() || openId() !== link.closest("li").dataset.id) return;
+    main.classList.add("reading");
+    history.pushState({ isFromList: true }, "", address());
+  });
+});
+
+filters.addEventListener("submit", (event) => {
+  event.preventDefault();
+  focusText();
+  navigate(Object.fromEntries(new FormData(filters)));
+});
+filters.addEventListener("input", ({ target }) => {
+  if (target.matches("select") || target.value === "") navigate(Object.fromEntries(new FormData(filters)));
+});
+
+addEventListener("popstate", () => {
+  const { draft, ...shown } = Object.fromEntries(new URLSearchParams(location.search));
+  main.classList.toggle("reading", Boolean(draft));
+  move(async () => {
+    const wanted = { status: "pending", search: "", kind: "", source: "", cursor: "", ...shown };
+    if (Object.keys(wanted).some((name) => wanted[name] !== (view[name] ?? ""))) await changeView(wanted);
+    if (draft && draft !== wantedId()) await open(draft);
+  });
 });
 
 find("#panel").addEventListener("decided", moveOn);
-find("#panel").addEventListener("left", () => main.classList.remove("reading"));
+find("#panel").addEventListener("left", showList);
 find("#panel").addEventListener("opened", () => {
   markRows();
   find("#rows [aria-current]")?.scrollIntoView({ block: "nearest" });
-  if (!openId()) main.classList.remove("reading");
-  query.set("draft", openId() ?? "");
-  history.replaceState(null, "", `/?${query}`);
+  history.replaceState(history.state, "", address());
 });
-find("#bulk").addEventListener("decided", () => {
-  selected.clear();
-  refreshList().catch(() => {});
-});
-find("#filters").addEventListener("change", (event) => event.target.matches("select") && find("#filters").submit());
-find("#open-help").addEventListener("click", KEYS["?"]);
-find("#open-bulk")?.addEventListener("click", () => showTogether(listedIds().filter((id) => selected.has(id))));
-find("#select-all")?.addEventListener("change", ({ target }) => {
-  selected.clear();
-  if (target.checked) listedIds().forEach((id) => selected.add(id));
-  markRows();
-});
+find("#bulk").addEventListener("decided", () => refreshList().catch(() => {}));
+find("#open-help").addEventListener("click", () => find("#help").showModal());
 
-async function keepFresh() {
-  if (!document.hidden) await Promise.all([refreshList(), checkForNews()]).catch((error) => toast(error.message, true));
-  setTimeout(keepFresh, REFRESH_MILLISECONDS);
-}
-
+listenToKeys({
+  j: () => step(older),
+  k: () => step(newer),
+  x: () => move(() => toggle(wantedId())),
+  b: () => move(showTogether),
+  "/": () => find("#search").focus(),
+  "?": () => find("#help").showModal(),
+});
 markRows();
-setTimeout(keepFresh, REFRESH_MILLISECONDS);
+keepFresh(() => Promise.all([refreshList(), checkForNews()]));

@@ -1,159 +1,139 @@
-// The open draft. It changes only when the reviewer asks; news from elsewhere goes into a banner.
+// The open draft. Text that can be approved changes only when the reviewer asks; news from
+// elsewhere goes into a banner.
 
-import { command, fetchHtml, filled, find, findAll, toast } from "./page.js";
+import {
+  article, discardEdit, focusForm, focusText, formOf, mode, noteSent, noteTyping, openId, rememberPlace, restoreTyped,
+  setMode, typedFields,
+} from "./forms.js";
+import { command, fetchHtml, find, toast } from "./page.js";
+import { isChanging, whileChanging } from "./rest.js";
+import { hasEdit } from "./typed.js";
 
-// So that a key pressed twice cannot decide a draft that has only just appeared.
-const SETTLE_MILLISECONDS = 300;
 const DONE = {
-  approve: "Approved", reject: "Rejected", edit: "Saved", redraft: "Asked for another text",
-  reopen: "Reopened", retry: "Sending again", cancel: "Cancelled", sent: "Marked as sent",
+  approve: "Approved", reject: "Rejected", edit: "Saved", redraft: "Asked for another text of",
+  reopen: "Reopened", retry: "Retrying", cancel: "Cancelled", sent: "Marked as sent:",
 };
 
 const panel = find("#panel");
-const unsavedEdits = new Map();
-let isBusy = false;
+let wanted = openId();
 let lastAsked = 0;
 
-const article = () => find("article", panel);
-export const openId = () => article()?.dataset.id;
+// The draft that is open, or will be once it has loaded.
+export const wantedId = () => wanted;
 const announce = (name, detail) => panel.dispatchEvent(new CustomEvent(name, { detail }));
 
-// Only fields that differ are sent, since a form control rewrites the line ends of what it holds.
-function edits() {
-  const editor = find("#editor");
-  if (!editor) return {};
-  const changed = findAll("input, textarea", editor).filter((field) => field.value !== field.shownValue);
-  return Object.fromEntries(changed.map(({ name, value }) => [name, value === "" && name !== "body" ? null : value]));
+function show(content) {
+  const id = find("article", content)?.dataset.id;
+  const returnToPlace = id && id === openId() ? rememberPlace() : null;
+  panel.replaceChildren(id ? content : find("#nothing-open").content.cloneNode(true));
+  if (!id) return;
+  restoreTyped();
+  setMode();
+  if (!document.activeElement.matches("#filters :is(input, select), dialog *")) focusText();
+  if (returnToPlace) returnToPlace();
+  else if (hasEdit(id)) formOf("edit")?.scrollIntoView({ block: "nearest" });
 }
 
-const hasEdits = () => Object.keys(edits()).length > 0;
-
-// `mode` is "editor", the verb of a prompt, or nothing for the plain buttons.
-function setMode(mode) {
-  const isEditing = mode === "editor" || hasEdits();
-  const hidden = { "#editor": !isEditing, "#editor-actions": mode !== "editor", "#actions": Boolean(mode) };
-  for (const [selector, isHidden] of Object.entries(hidden)) find(selector)?.toggleAttribute("hidden", isHidden);
-  for (const prompt of findAll(".prompt")) prompt.hidden = prompt.dataset.verb !== mode;
-  (mode ? find(mode === "editor" ? "#editor textarea" : ".prompt:not([hidden]) input") : panel).focus();
-  if (mode === "editor") find("#editor").scrollIntoView({ block: "nearest" });
-}
-
-function prepare() {
-  const shown = article();
-  if (!shown) return panel.replaceChildren(find("#nothing-open").content.cloneNode(true));
-  const kept = unsavedEdits.get(shown.dataset.id);
-  for (const field of findAll("#editor input, #editor textarea")) {
-    field.shownValue = field.value;
-    if (kept && field.name in kept) field.value = kept[field.name] ?? "";
-  }
-  unsavedEdits.delete(shown.dataset.id);
-  if (hasEdits()) {
-    setMode(shown.dataset.status === "pending" ? "editor" : undefined);
-    toast("Your unsaved edit is kept below the draft.");
-  }
-  setTimeout(() => (shown.dataset.ready = "yes"), SETTLE_MILLISECONDS);
-}
-
-export async function open(id) {
+export function open(id) {
   const asked = ++lastAsked;
-  try {
-    const content = id ? await fetchHtml(`/inbox/drafts/${id}`) : "";
+  wanted = id;
+  return whileChanging(async () => {
+    const content = id ? await fetchHtml(`/inbox/drafts/${id}`).catch((error) => toast(error.message, true)) : new DocumentFragment();
     if (asked !== lastAsked) return;
-    if (hasEdits()) unsavedEdits.set(openId(), edits());
-    panel.replaceChildren(content);
-    prepare();
+    if (content) show(content);
+    wanted = openId();
     announce("opened");
-  } catch (error) {
-    toast(error.message, true);
-  }
+  });
 }
 
 export async function checkForNews() {
   const shown = article();
-  if (!shown || isBusy) return;
-  const { id, revision, status, updatedAt } = shown.dataset;
+  if (!shown || isChanging()) return;
+  const { id, revision, status, updatedAt, follows } = shown.dataset;
   const query = new URLSearchParams({ revision, status, updated_at: updatedAt });
-  const news = find(".news", await fetchHtml(`/inbox/drafts/${id}/news?${query}`));
-  if (!news || shown !== article() || isBusy || news.isEqualNode(find(".news"))) return;
+  const answer = await fetchHtml(`/inbox/drafts/${id}/news?${query}`);
+  if (shown !== article() || isChanging()) return;
+  find("#progress").replaceWith(find("#progress", answer));
+  const news = find(".news", answer);
+  if (!news || news.isEqualNode(find(".news"))) return;
+  if (follows && !mode()) return open(id);
   find("#banner").replaceChildren(news);
   find("#editor :focus")?.scrollIntoView({ block: "nearest" });
-  for (const button of findAll("footer button", shown)) {
-    button.disabled = Boolean(news.dataset.blocks) && !["leave", "discard"].includes(button.dataset.action);
-  }
 }
 
-function discardEdits() {
-  for (const field of findAll("#editor input, #editor textarea")) field.value = field.shownValue;
-}
-
-async function give(verb, fields = {}) {
+// `form` holds what the command takes, if it takes anything.
+async function give(verb, form) {
   const shown = article();
-  if (isBusy || !shown.dataset.ready) return;
-  isBusy = true;
-  try {
+  const { id } = shown.dataset;
+  const name = `the ${find("h2", shown).textContent}`;
+  if (isChanging()) return toast("Nothing was done: the page is still busy.", true);
+  if (find(".news[data-blocks=yes]")) return toast("Nothing was done: the draft has changed. Load it first, from the banner.", true);
+  const fields = form ? typedFields(form) : {};
+  await whileChanging(async () => {
     const { isQueued } = await command(shown, verb, fields);
-    toast(isQueued ? "Stored. It is applied as soon as an approver runs." : DONE[verb]);
-    delete shown.dataset.ready;
-    unsavedEdits.delete(shown.dataset.id);
-    if (shown !== article()) return;
-    discardEdits();
-    if (["edit", "reopen"].includes(verb)) await open(shown.dataset.id);
-    else announce("decided", shown.dataset.id);
-  } catch (error) {
-    toast(error.message, true);
-  } finally {
-    isBusy = false;
-  }
+    toast(isQueued ? `Stored for ${name}. It is applied as soon as an approver runs.` : `${DONE[verb]} ${name}.`);
+    // A command that is only stored may yet be refused, so its text stays.
+    if (form && !isQueued) noteSent(form, fields);
+    if (wanted !== id) return announce("opened");
+    if (["approve", "reject"].includes(verb) && !hasEdit(id)) return announce("decided", id);
+    if (form !== formOf("edit")) setMode();
+    await open(id);
+  }).catch((error) => toast(error.message, true));
   checkForNews().catch(() => {});
 }
 
-function act(action) {
-  if (action === "load") return open(openId());
-  if (action === "back") return announce("left");
-  if (action === "discard") discardEdits();
-  if (action === "leave" || action === "discard") return setMode(hasEdits() ? "editor" : undefined);
-  if (action === "edit") return setMode("editor");
-  return find(`.prompt[data-verb=${action}]`) ? setMode(action) : give(action);
+export function leaveForm() {
+  if (!article()) return;
+  setMode();
+  focusText();
 }
 
-// Says whether the key was one of the open draft's.
-export function press(event) {
-  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
-    find("#editor-actions:not([hidden]) .primary")?.click();
-    return true;
+export function act(action, isByPointer = false) {
+  if (action === "back") return announce("left");
+  if (action === "leave") return leaveForm();
+  if (action === "approve") return give("approve");
+  if (isChanging()) return toast("One moment: the page is still busy.", true);
+  if (action === "load") return open(openId());
+  if (action === "discard") {
+    discardEdit();
+    return leaveForm();
   }
-  if (event.key === "Escape" && panel.contains(event.target)) {
-    setMode(hasEdits() ? "editor" : undefined);
-    panel.focus();
-    return true;
-  }
-  if (event.target.matches("input:not([type=checkbox]), textarea, select") || event.ctrlKey || event.metaKey) return false;
-  const button = findAll("[aria-keyshortcuts]", panel).find((one) => one.ariaKeyShortcuts === event.key);
-  if (button?.closest("[hidden]") && event.key === "e") setMode("editor");
-  else if (button && !button.closest("[hidden]") && !event.repeat) button.click();
-  return Boolean(button);
+  formOf(action).takesEnter = isByPointer;
+  setMode(action);
+  focusForm(action);
+}
+
+async function showEarlier(button) {
+  const path = `/inbox/drafts/${openId()}/timeline?before=${button.dataset.earlier}`;
+  await fetchHtml(path).then((entries) => button.closest("li").replaceWith(entries), (error) => toast(error.message, true));
 }
 
 panel.addEventListener("click", (event) => {
-  const action = event.target.closest("[data-action]")?.dataset.action;
-  if (action) act(action);
+  const button = event.target.closest("button");
+  if (button?.dataset.action) act(button.dataset.action, event.detail > 0);
+  if (button?.dataset.earlier) showEarlier(button);
 });
 
-// Enter in a one-line field would otherwise press the form's first button, which approves.
+panel.addEventListener("input", (event) => noteTyping(event.target.form));
+
+// Enter would press the form's first button. It may only in a prompt that was opened by a click: one
+// that a letter opened may hold the rest of a sentence that was meant for somewhere else.
 panel.addEventListener("keydown", (event) => {
-  if (event.key === "Enter" && event.target.matches("#editor input")) event.preventDefault();
+  const form = event.target.matches("input, form") && event.target.closest("form");
+  if (event.key !== "Enter" || event.isComposing || event.ctrlKey || event.metaKey || event.altKey || !form) return;
+  if (form.id !== "editor" && form.takesEnter) return;
+  event.preventDefault();
+  if (form.id !== "editor") toast("Press Alt+Enter to confirm, or Esc to go back.");
 });
 
 panel.addEventListener("submit", (event) => {
   event.preventDefault();
   const { target: form, submitter } = event;
   const verb = submitter?.value || form.dataset.verb;
-  if (verb === "edit" && !hasEdits()) setMode();
-  else give(verb, form.id === "editor" ? edits() : filled(new FormData(form)));
+  if (verb === "edit" && !hasEdit(openId())) return leaveForm();
+  give(verb, form);
 });
 
-addEventListener("beforeunload", (event) => {
-  if (hasEdits() || unsavedEdits.size > 0) event.preventDefault();
-});
-
-prepare();
+const firstDraft = new DocumentFragment();
+firstDraft.append(...panel.children);
+show(firstDraft);

@@ -62,8 +62,9 @@ addEventListener("click", (click) => {
 
 // The second press of a double click would take the focus from the field that the first one opened.
 // A final button takes no focus from the pointer either, or a later space would press it again.
+// Nor does Save, so that typing can go on.
 addEventListener("mousedown", (press) => {
-  if (isSecondClick(press) || press.target.closest("[data-final]")) press.preventDefault();
+  if (isSecondClick(press) || press.target.closest("[data-final], [form=editor]")) press.preventDefault();
 }, { capture: true });
 
 // Text that runs on after a Tab must not press the focused button with its next space.

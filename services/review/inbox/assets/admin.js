@@ -1,0 +1,86 @@
+// The admin page: it keeps itself fresh, and says what came of each button.
+
+import { keepFresh, refreshLive } from "./live.js";
+import { find, post, toast } from "./page.js";
+import { messages, replay } from "./replay.js";
+
+const dialog = find("#replay-dialog");
+const refresh = () => refreshLive(`/inbox/admin${location.search}`);
+
+// The source that the open question names, whatever the page has come to show behind it.
+let askedSource;
+let isReplaying = false;
+
+async function give(path, kind, done) {
+  const { isQueued } = await post(path, kind ? { kind } : {});
+  if (isQueued) toast("Stored, but not yet in effect: no approver has answered. This page will show when it is.", true);
+  else toast(done);
+  await refresh();
+}
+
+// The view is kept in the address, so that it lasts through a reload.
+function changeView({ name, value }) {
+  const address = new URL(location);
+  if (name === "source") address.searchParams.delete("invalid_page");
+  if (value) address.searchParams.set(name, value);
+  else address.searchParams.delete(name);
+  history.replaceState(null, "", address);
+  return refresh();
+}
+
+async function askToReplayAll() {
+  await refresh();
+  const button = find("#replay-all");
+  if (!button) return toast("No message is left to replay.");
+  const { count, source } = button.dataset;
+  askedSource = source || null;
+  find("#replay-question").textContent = `Replay ${messages(Number(count))} from ${source || "every source"}?`;
+  dialog.showModal();
+}
+
+function report(textContent, className = "") {
+  Object.assign(find("#replayed"), { textContent, className });
+}
+
+async function replayAndReport(selection) {
+  if (isReplaying) return toast("Not replayed: another replay is under way.", true);
+  isReplaying = true;
+  report("Replaying…");
+  const { text, isMended } = await replay(selection, report);
+  isReplaying = false;
+  report(text, isMended ? "done" : "refused");
+  // The report may be scrolled out of view.
+  toast(text, !isMended);
+  await refresh();
+}
+
+function confirmReplayAll() {
+  dialog.close();
+  return replayAndReport({ source: askedSource });
+}
+
+const BUTTONS = {
+  "[data-post]": ({ dataset }) => give(dataset.post, dataset.kind, dataset.done),
+  "[data-view]": changeView,
+  "[data-receipt]": ({ dataset }) => replayAndReport({ receipt: dataset.receipt }),
+  "#replay-all": askToReplayAll,
+  "#replay-cancel": () => dialog.close(),
+  "#replay-confirm": confirmReplayAll,
+};
+
+const showError = (error) => toast(error.message, true);
+
+document.addEventListener("click", ({ target }) => {
+  const button = target.closest(".admin button, #replay-dialog button");
+  for (const [selector, act] of Object.entries(BUTTONS)) {
+    if (button?.matches(selector)) Promise.resolve(act(button)).catch(showError);
+  }
+});
+
+find(".admin form").addEventListener("submit", (event) => {
+  event.preventDefault();
+  const kind = event.target.elements.kind.value;
+  give(event.target.dataset.post, kind, `Paused ${kind || "every kind"}.`).catch(showError);
+});
+
+keepFresh(refresh);

@@ -1,0 +1,53 @@
+//! Says what is being done about a draft now. It is read from the tasks and the pauses each time,
+//! since a promise stored with the draft, such as "trying again", would outlive its truth.
+
+use chrono::Utc;
+
+use crate::common::{
+    domain::{Draft, Status},
+    store::{
+        self, Db, held_sends, pauses,
+        tasks::{self, JobName},
+    },
+    visible::time_left,
+};
+
+pub(super) async fn of(db: &mut Db, draft: &Draft) -> store::Result<Option<String>> {
+    match draft.status {
+        Status::Pending if draft.body.is_none() => of_writing(db, draft).await,
+        Status::Approved if draft.destination.is_some() => of_delivery(db, draft).await,
+        _ => Ok(None),
+    }
+}
+
+async fn of_writing(db: &mut Db, draft: &Draft) -> store::Result<Option<String>> {
+    Ok(match tasks::progress(db, JobName::Write, draft.id).await? {
+        Some(task) => Some(match task.due_at.filter(|due| !task.is_under_way && *due > Utc::now()) {
+            Some(due) if draft.reason.is_some() => format!("The model is asked again in {}.", time_left(due)),
+            _ => "The model is writing it.".to_owned(),
+        }),
+        None => {
+            draft.reason.as_ref().map(|_| "It could not be written, and is not being tried again.".into())
+        }
+    })
+}
+
+async fn of_delivery(db: &mut Db, draft: &Draft) -> store::Result<Option<String>> {
+    let task = tasks::progress(db, JobName::Deliver, draft.id).await?;
+    if task.as_ref().is_some_and(|task| task.is_under_way) {
+        return Ok(Some("It is being sent.".into()));
+    }
+    if held_sends::contains(db, draft.id).await? {
+        return Ok(Some("It is held until an admin releases it.".into()));
+    }
+    if let Some(pause) = pauses::all(db).await?.into_iter().find(|pause| pause.covers(&draft.kind)) {
+        return Ok(Some(format!(
+            "{} has paused this kind, so no attempt is made until it resumes.",
+            pause.by
+        )));
+    }
+    Ok(Some(match task.and_then(|task| task.due_at).filter(|due| *due > Utc::now()) {
+        Some(due) => format!("The next attempt is in {}.", time_left(due)),
+        None => "It is waiting to be sent.".to_owned(),
+    }))
+}
