@@ -19,6 +19,7 @@ type Labels = [(&'static str, String); 2];
 
 pub struct Metrics {
     outcomes: Family<Labels, Counter>,
+    intake_refusals: Family<Labels, Counter>,
     commands: Family<Labels, Counter>,
     deliveries: Family<Labels, Counter>,
     model_tokens: Family<Labels, Counter>,
@@ -30,6 +31,7 @@ pub struct Metrics {
 
 pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics {
     outcomes: Family::default(),
+    intake_refusals: Family::default(),
     commands: Family::default(),
     deliveries: Family::default(),
     model_tokens: Family::default(),
@@ -57,6 +59,10 @@ impl Metrics {
         self.outcomes.get_or_create(&labels(["source", "outcome"], [source, outcome])).inc_by(count);
     }
 
+    pub fn count_intake_refusal(&self, source: &str, cause: &str) {
+        self.intake_refusals.get_or_create(&labels(["source", "cause"], [source, cause])).inc();
+    }
+
     pub fn count_command(&self, verb: &str, result: &str) {
         self.commands.get_or_create(&labels(["verb", "result"], [verb, result])).inc();
     }
@@ -77,6 +83,11 @@ impl Metrics {
 
     pub fn register(&self, registry: &mut Registry) {
         registry.register("outcomes", "Items projected", self.outcomes.clone());
+        registry.register(
+            "intake_refusals",
+            "Requests with a wrong token or signature",
+            self.intake_refusals.clone(),
+        );
         registry.register("commands", "Commands applied or refused", self.commands.clone());
         registry.register("deliveries", "Delivery attempts", self.deliveries.clone());
         registry.register("model_tokens", "Tokens that models have reported", self.model_tokens.clone());

@@ -3,6 +3,7 @@
 //! Reads the config. Writes the broker, and answers only after its ack, so a crash loses nothing
 //! that was acknowledged. It needs no database, and goes on accepting while that is down.
 
+mod access;
 mod meta;
 mod poll;
 mod rows;
@@ -10,7 +11,7 @@ mod webhook;
 
 use std::{collections::HashMap, sync::Arc};
 
-use axum::{Router, http::HeaderMap, routing::post};
+use axum::{Router, middleware::map_response, routing::post};
 use poll::Poller;
 
 use crate::common::{
@@ -29,6 +30,7 @@ struct Intake {
     broker: Broker,
     tokens: Tokens,
     verifiers: HashMap<String, Verifier>,
+    refusal_log: access::RefusalLog,
 }
 
 pub fn start(environment: &Environment) -> anyhow::Result<Service> {
@@ -46,6 +48,7 @@ pub fn start(environment: &Environment) -> anyhow::Result<Service> {
         config: environment.config.clone(),
         broker: environment.broker.clone(),
         tokens: Tokens::of_sources(&environment.config)?,
+        refusal_log: access::RefusalLog::default(),
     };
     let routes = Router::new()
         .route(
@@ -53,6 +56,7 @@ pub fn start(environment: &Environment) -> anyhow::Result<Service> {
             post(webhook::accept).head(webhook::handshake).options(webhook::handshake),
         )
         .route("/v1/intake/{source}/rows", post(rows::accept))
+        .layer(map_response(access::ask_for_basic))
         .with_state(Arc::new(intake));
     Ok(Service { routes, ..service })
 }
@@ -63,14 +67,6 @@ impl Intake {
             .sources
             .get(name)
             .ok_or_else(|| Problem::not_found(format!("no source is named {}", limits::quote(name))))
-    }
-
-    fn require_token(&self, name: &str, headers: &HeaderMap) -> Result<(), Problem> {
-        if !self.tokens.authenticate(headers)?.is_source(name) {
-            // Not 403: some senders stop retrying for good on that.
-            return Err(Problem::unauthorized("the token is another source's"));
-        }
-        Ok(())
     }
 
     fn body_limit(&self) -> usize {

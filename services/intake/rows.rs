@@ -5,7 +5,10 @@
 
 use std::sync::Arc;
 
-use axum::{Json, body::Body, extract::State, http::HeaderMap};
+use axum::{
+    Json,
+    extract::{Request, State},
+};
 
 use super::{Intake, meta};
 use crate::common::{
@@ -19,17 +22,17 @@ use crate::common::{
 pub(super) async fn accept(
     State(intake): State<Arc<Intake>>,
     Segment(name): Segment<String>,
-    headers: HeaderMap,
-    body: Body,
+    request: Request,
 ) -> Result<Json<Items<Ticket>>, Problem> {
+    let (request, body) = request.into_parts();
     let source = intake.source(&name)?;
-    intake.require_token(&name, &headers)?;
+    intake.require_token(&name, source, &request)?;
     let body = read_body(body, intake.body_limit()).await?;
     let rows = mapping::elements(json::parse(&body).map_err(FieldError::whole)?)?
         .filter(|rows| rows.len() <= ROWS_PER_REQUEST)
         .ok_or_else(|| FieldError::whole(format!("expected an array of at most {ROWS_PER_REQUEST} rows")))?;
 
-    let meta = meta::of_rows(source, &headers)?;
+    let meta = meta::of_rows(source, &request.headers)?;
     let messages: Vec<Message> = rows
         .iter()
         .map(|row| Message::handed_in(&name, source, meta.clone(), body.slice_ref(row.get().as_bytes())))

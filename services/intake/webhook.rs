@@ -28,7 +28,7 @@ pub(super) async fn accept(
     let source = intake.source(&name)?;
     let verifier = intake.verifiers.get(&name);
     if verifier.is_none() {
-        intake.require_token(&name, &request.headers)?;
+        intake.require_token(&name, source, &request)?;
     }
     let payload = read_body(body, intake.body_limit()).await?;
     if source.provider == Some(Provider::StandardWebhooks) {
@@ -37,7 +37,7 @@ pub(super) async fn accept(
     if let Some(verifier) = verifier {
         verifier
             .verify(&request.headers, request.uri.query(), &payload, Utc::now())
-            .map_err(Problem::unauthorized)?;
+            .map_err(|reason| intake.refuse(&name, "signature", reason))?;
     }
     let parent = request.headers.get(trace::HEADER).and_then(|value| value.to_str().ok());
     let span = Span::start("intake", SpanKind::Server, parent);

@@ -127,3 +127,14 @@ async fn every_error_is_a_problem_document() {
     );
     system.approve(&unknown, 1).await.problem(404, "not_found");
 }
+
+#[tokio::test]
+async fn a_filter_whose_value_ends_in_an_equals_sign_still_filters() {
+    let system = System::start("").await;
+    system.create(proposal("MDU6SXNzdWUx==", 1, "text")).await;
+    system.create(proposal("other", 1, "text")).await;
+    for route in ["drafts", "outcomes"] {
+        let found = system.get(ADMIN, &format!("/v1/{route}?source=&entity=MDU6SXNzdWUx==")).await.ok();
+        assert_eq!(each(&found["items"], "entity"), ["MDU6SXNzdWUx=="]);
+    }
+}

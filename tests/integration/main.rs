@@ -25,6 +25,7 @@ mod providers;
 mod recovery;
 mod retention;
 mod rules;
+mod senders;
 mod sessions;
 mod slack;
 mod support;

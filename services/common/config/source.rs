@@ -1,6 +1,7 @@
 use std::sync::OnceLock;
 
 use anyhow::{Context as _, ensure};
+use axum::http::HeaderName;
 use serde::Deserialize;
 
 use super::{Interval, KindFilter, Name, Poll, Provider, Rule, Scheme, Secret, Secrets, WebUrl};
@@ -11,6 +12,8 @@ use crate::common::domain::{OnTie, VersionMode};
 #[serde(deny_unknown_fields, default)]
 pub struct Source {
     pub token: Option<Secret>,
+    /// Where a sender that cannot set `Authorization` puts the token.
+    pub token_header: Option<String>,
     pub kinds: KindFilter,
     /// Keeps the keys across a rename, or shares them with another source.
     pub namespace: Option<Name>,
@@ -78,6 +81,14 @@ impl Source {
             !self.headers.iter().any(is_credential),
             "`headers` are stored with each message, so they may not hold credentials"
         );
+        if let Some(name) = &self.token_header {
+            ensure!(self.token.is_some(), "`token_header` needs a `token`");
+            ensure!(name.parse::<HeaderName>().is_ok(), "`token_header` is not the name of a header");
+            ensure!(
+                !self.keeps_header(name),
+                "{name} holds the token, so it may not be stored with each message"
+            );
+        }
         for (index, rule) in self.rules.iter().enumerate() {
             rule.check(self.versions).with_context(|| format!("rule {}", index + 1))?;
         }

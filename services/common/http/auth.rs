@@ -89,13 +89,16 @@ impl Tokens {
     }
 
     pub fn authenticate(&self, headers: &HeaderMap) -> Result<&Actor, Problem> {
-        let credentials =
-            headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-        let Some((_, token)) = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
-            return Err(Problem::unauthorized("send the header `Authorization: Bearer <token>`"));
-        };
+        let token = credentials(headers, "bearer")
+            .ok_or_else(|| Problem::unauthorized("send the header `Authorization: Bearer <token>`"))?;
         self.holder(token).ok_or_else(|| Problem::unauthorized("the token is not valid here"))
     }
+}
+
+/// What follows the scheme in `Authorization`.
+pub fn credentials<'a>(headers: &'a HeaderMap, scheme: &str) -> Option<&'a str> {
+    let (given, credentials) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    given.eq_ignore_ascii_case(scheme).then_some(credentials)
 }
 
 fn hash_of(token: Option<&Secret>, setting: &str) -> anyhow::Result<Option<Digest>> {

@@ -35,7 +35,8 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Params<T> {
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
         let query = parts.uri.query().unwrap_or_default();
         // Forms and templates send `status=` for a filter that is not set.
-        let filled: Vec<&str> = query.split('&').filter(|pair| !pair.ends_with('=')).collect();
+        let is_unset = |pair: &&str| pair.split_once('=').is_some_and(|(_, value)| value.is_empty());
+        let filled: Vec<&str> = query.split('&').filter(|pair| !is_unset(pair)).collect();
         if let Some(pair) = filled.iter().find(|pair| pair.contains("%00")) {
             return Err(
                 FieldError::new(pair.split('=').next().unwrap_or_default(), "holds a NUL character").into()

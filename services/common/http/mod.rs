@@ -10,7 +10,7 @@ mod retry_after;
 mod server;
 mod signature;
 
-pub use auth::{Actor, Tokens};
+pub use auth::{Actor, Tokens, credentials};
 pub use body::{read_body, read_json};
 pub use client::{cause_of, client, excerpt, read_answer, secret_headers};
 pub use extract::{Params, Segment, idempotency_key};
