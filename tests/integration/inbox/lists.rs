@@ -19,7 +19,9 @@ async fn crowded() -> System {
 async fn search_and_the_menus_cover_more_than_a_thousand_drafts() {
     let system = crowded().await;
     let browser = Browser::signed_in(&system, REVIEWER, "/").await;
-    assert_contains(browser.sees("#filter-kind", "rare (5)").await, "reply (1000+)");
+    let menu = browser.evaluate("document.querySelector('#filter-kind').textContent").await;
+    assert_contains(&menu, "rare (5)");
+    assert_contains(&menu, "reply (1000+)");
     browser.press(&format!("/row 7.{ENTER}")).await;
     browser.reads("row 7.").await;
 

@@ -31,6 +31,9 @@ pub struct Driver(Child);
 impl Driver {
     pub async fn start(directory: &Path, screen: Screen) -> (Self, Client) {
         let (port, geckodriver) = (free_port(), std::env::var("DRAFTGATE_GECKODRIVER").ok());
+        // Firefox refuses a home that another user owns, as a test's own directory may be.
+        let directory = &directory.join(format!("browser-{port}"));
+        std::fs::create_dir(directory).unwrap();
         let mut command = Command::new(geckodriver.as_deref().unwrap_or("chromedriver"));
         command
             .arg(format!("--port={port}"))
@@ -42,7 +45,7 @@ impl Driver {
         let driver = Self(command.spawn().expect("the browser's driver is missing; `make test` installs it"));
         until("the driver listens", async || TcpStream::connect(("127.0.0.1", port)).is_ok()).await;
 
-        let mut capabilities = if geckodriver.is_some() { firefox(screen) } else { chromium(screen) };
+        let mut capabilities = if geckodriver.is_some() { firefox(directory) } else { chromium(screen) };
         capabilities["acceptInsecureCerts"] = json!(true);
         let client = ClientBuilder::new(HttpConnector::new())
             .capabilities(capabilities.as_object().unwrap().clone())
@@ -50,7 +53,7 @@ impl Driver {
             .await
             .unwrap();
         if geckodriver.is_some() && screen == Screen::Phone {
-            client.set_window_size(PHONE_WIDTH * 2, 1700).await.unwrap();
+            client.set_window_size(PHONE_WIDTH, 844).await.unwrap();
         }
         (driver, client)
     }
@@ -87,14 +90,17 @@ fn chromium(screen: Screen) -> Value {
     json!({"goog:chromeOptions": options})
 }
 
-fn firefox(screen: Screen) -> Value {
-    // Its window cannot be as narrow as a phone, so it is twice as wide and the page is zoomed.
-    let zoom = if screen == Screen::Phone { 200 } else { 100 };
+fn firefox(profile: &Path) -> Value {
+    // With its toolbars, the window cannot be as narrow as a phone.
+    let bare_window =
+        "#navigator-toolbox { display: none !important } :root, body { min-width: 0 !important }";
+    std::fs::create_dir(profile.join("chrome")).unwrap();
+    std::fs::write(profile.join("chrome/userChrome.css"), bare_window).unwrap();
     let preferences = json!({
         "network.proxy.type": 0,
         "network.dns.disabled": true,
-        "ui.textScaleFactor": zoom,
-        "browser.display.os-zoom-behavior": 1,
+        "toolkit.legacyUserProfileCustomizations.stylesheets": true,
     });
-    json!({"moz:firefoxOptions": {"args": ["-headless", "-width=1280", "-height=900"], "prefs": preferences}})
+    let arguments = json!(["-headless", "-width=1280", "-height=900", "-profile", profile]);
+    json!({"moz:firefoxOptions": {"args": arguments, "prefs": preferences}})
 }
