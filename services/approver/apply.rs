@@ -17,7 +17,7 @@ use crate::common::{
     ledger::Ledger,
     metrics::{METRICS, seconds_since},
     store::{
-        self,
+        self, Transaction,
         command_results::{self, Decided, StoredResult},
         drafts, traces,
     },
@@ -34,7 +34,14 @@ impl BatchWork for Approver {
 
     async fn commit(&self, requests: &[Request]) -> store::Result<()> {
         let orders: Vec<(&str, &Order)> = requests.iter().filter_map(Request::valid_order).collect();
-        let (mut ledger, targets) = self.open_ledger(&orders).await?;
+        let mut transaction = self.store.begin_batch(orders.len()).await?;
+        if !self.lease.renew(&mut transaction).await? {
+            for request in requests {
+                self.broker.give_back(&request.delivery).await;
+            }
+            return Ok(());
+        }
+        let (mut ledger, targets) = open_ledger(transaction, &orders).await?;
         let mut gate = Gate::lock(&self.config, &mut ledger).await?;
         let ids: Vec<&str> = orders.iter().map(|(id, _)| *id).collect();
         let mut results = command_results::by_id(ledger.db(), &ids).await?;
@@ -95,23 +102,23 @@ impl BatchWork for Approver {
     }
 }
 
-impl Approver {
-    async fn open_ledger(&self, orders: &[(&str, &Order)]) -> store::Result<(Ledger, Targets)> {
-        let mut transaction = self.store.begin_batch(orders.len()).await?;
-        let (mut ids, mut keys) = (Vec::new(), Vec::new());
-        for (_, order) in orders {
-            ids.extend(order.instruction.draft());
-            if let Instruction::Admin { action: AdminAction::Reset(key), .. } = order.instruction {
-                keys.push(key);
-            }
+async fn open_ledger(
+    mut transaction: Transaction,
+    orders: &[(&str, &Order)],
+) -> store::Result<(Ledger, Targets)> {
+    let (mut ids, mut keys) = (Vec::new(), Vec::new());
+    for (_, order) in orders {
+        ids.extend(order.instruction.draft());
+        if let Instruction::Admin { action: AdminAction::Reset(key), .. } = order.instruction {
+            keys.push(key);
         }
-        let found = drafts::origins(&mut transaction, &ids).await?;
-        let wanted: Vec<(Digest, Uuid)> = found.iter().map(|draft| (draft.key, draft.id)).collect();
-        keys.extend(wanted.iter().map(|(key, _)| *key));
-        let mut ledger = Ledger::open(transaction, keys).await?;
-        ledger.load_drafts(&wanted).await?;
-        Ok((ledger, found.into_iter().map(|draft| (draft.id, (draft.key, draft.kind))).collect()))
     }
+    let found = drafts::origins(&mut transaction, &ids).await?;
+    let wanted: Vec<(Digest, Uuid)> = found.iter().map(|draft| (draft.key, draft.id)).collect();
+    keys.extend(wanted.iter().map(|(key, _)| *key));
+    let mut ledger = Ledger::open(transaction, keys).await?;
+    ledger.load_drafts(&wanted).await?;
+    Ok((ledger, found.into_iter().map(|draft| (draft.id, (draft.key, draft.kind))).collect()))
 }
 
 async fn decide<'a>(
@@ -127,7 +134,7 @@ async fn decide<'a>(
             (ledger.record(*key).reset(by, now), None)
         }
         Instruction::Admin { action: AdminAction::SetPaused { kind, is_paused }, by } => {
-            (gate.set_paused(ledger, kind.as_deref(), by, *is_paused).await?, None)
+            (gate.set_paused(ledger, kind.as_deref(), by, *is_paused, order.given_at).await?, None)
         }
         Instruction::Admin { action: AdminAction::Release(draft), by } => match targets.get(draft) {
             Some(&(key, _)) => {

@@ -4,7 +4,7 @@
 use super::packing;
 use crate::common::{
     config::{AutoApprove, Config},
-    domain::{Action, Command, Digest, Draft, KeyState, Refusal, RefusalCode, json},
+    domain::{Action, Command, Digest, Draft, KeyState, Refusal, RefusalCode, Time, json},
     ledger::Ledger,
     store::{
         self, pauses, spending,
@@ -39,11 +39,12 @@ impl<'a> Gate<'a> {
         kind: Option<&str>,
         by: &str,
         is_paused: bool,
+        given_at: Time,
     ) -> Decision {
         let now = ledger.now;
         match is_paused {
-            true => pauses::pause(ledger.db(), kind, by, now).await?,
-            false => pauses::resume(ledger.db(), kind).await?,
+            true => pauses::pause(ledger.db(), kind, by, now, given_at).await?,
+            false => pauses::resume(ledger.db(), kind, given_at).await?,
         }
         self.pauses = pauses::all(ledger.db()).await?;
         Ok(Ok(()))

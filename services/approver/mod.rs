@@ -1,21 +1,23 @@
 //! Applies or refuses commands. It is the only way that a draft is approved.
 //!
-//! Reads COMMANDS. Writes the log, its fold, the outbox and each command's result in one
-//! transaction for each batch, then publishes the results and acks. After a crash the batch comes
-//! again, and a command with a stored result only repeats it.
+//! One replica leads, and the others stand by. The leader reads COMMANDS. It writes the log, its
+//! fold, the outbox and each command's result in one transaction for each batch, then publishes the
+//! results and acks. After a crash the next leader first works what was not acknowledged, and a
+//! command with a stored result only repeats it.
 
 mod apply;
 mod gate;
+mod lease;
 mod packing;
-mod progress;
+mod queue;
 mod redelivery;
 mod request;
-mod turns;
 
 use std::{sync::Arc, time::Duration};
 
+use lease::Lease;
+use queue::Queue;
 use request::Request;
-use turns::Turns;
 
 use crate::common::{
     backoff::Backoff,
@@ -28,6 +30,7 @@ use crate::common::{
     store::Store,
 };
 
+const STANDBY_INTERVAL: Duration = Duration::from_millis(250);
 const WATCH_INTERVAL: Duration = Duration::from_secs(3);
 /// Enough to look up a million sends.
 const WATCH_TIMEOUT: Duration = Duration::from_secs(600);
@@ -37,24 +40,46 @@ struct Approver {
     broker: Broker,
     store: Store,
     relay: Relay,
+    lease: Lease,
 }
 
 pub fn start(environment: &Environment) -> anyhow::Result<Service> {
     let Environment { config, broker, shutdown, .. } = environment.clone();
     let store = environment.store()?;
     let (relay, publishing) = Relay::new(store.clone(), broker.clone());
-    let mut turns = Turns::new(broker.clone(), shutdown.clone());
     let watch = watch_for_lost_sends(store.clone(), broker.clone(), shutdown.clone());
-    let approver = Approver { config, broker, store, relay };
-    Ok(Service::default().with_loop(publishing).with_loop(watch).with_loop(async move {
+    let approver = Approver { lease: Lease::new(store.clone()), config, broker, store, relay };
+    Ok(Service::default().with_loop(publishing).with_loop(watch).with_loop(approver.run(shutdown)))
+}
+
+impl Approver {
+    async fn run(self, shutdown: Shutdown) {
+        let mut backoff = Backoff::new("lead the approvers");
         while !shutdown.has_begun() {
-            let mut requests: Vec<Request> = turns.next().await.into_iter().map(Request::read).collect();
+            backoff.note(self.lead(&shutdown).await);
+            shutdown.sleep(STANDBY_INTERVAL).await;
+        }
+        self.lease.give_up().await;
+    }
+
+    /// Works commands for as long as it holds the lease.
+    async fn lead(&self, shutdown: &Shutdown) -> anyhow::Result<()> {
+        // An approver that cannot reach the broker must leave the lease to one that can.
+        if !self.broker.is_connected()
+            || !shutdown.unless_begun(self.lease.take()).await.unwrap_or(Ok(false))?
+        {
+            return Ok(());
+        }
+        let mut queue = Queue::open(self.broker.clone(), shutdown.clone()).await?;
+        while !shutdown.has_begun() && self.broker.is_connected() && self.lease.keep().await? {
+            let mut requests: Vec<Request> = queue.next().await.into_iter().map(Request::read).collect();
             if !requests.is_empty() {
-                batch::settle(&approver, &mut requests, &shutdown).await;
+                batch::settle(self, &mut requests, shutdown).await;
             }
         }
-        turns.give_back().await;
-    }))
+        queue.give_back().await;
+        Ok(())
+    }
 }
 
 async fn watch_for_lost_sends(store: Store, broker: Broker, shutdown: Shutdown) {

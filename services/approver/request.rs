@@ -5,7 +5,7 @@ use uuid::Uuid;
 
 use crate::common::{
     broker::{Delivery, Names},
-    domain::{Command, Digest, Verb, json},
+    domain::{Command, Digest, Time, Verb, json},
     wire::{AdminAction, AdminMessage, AdminVerb, CommandMessage, FieldError, read_object},
 };
 
@@ -21,6 +21,8 @@ pub(super) struct Order {
     pub verb: &'static str,
     /// Equal for repeats of one command, however their JSON is spelled.
     pub fingerprint: Digest,
+    /// When the broker stored it.
+    pub given_at: Time,
 }
 
 pub(super) enum Instruction {
@@ -96,5 +98,10 @@ fn read_order(delivery: &Delivery) -> Result<Order, FieldError> {
             json::to_string(&message),
         )
     };
-    Ok(Order { instruction, verb, fingerprint: Digest::of_fields(&[rest.as_bytes(), canonical.as_bytes()]) })
+    Ok(Order {
+        instruction,
+        verb,
+        given_at: delivery.received_at,
+        fingerprint: Digest::of_fields(&[rest.as_bytes(), canonical.as_bytes()]),
+    })
 }

@@ -10,7 +10,7 @@ use crate::common::{
     broker::Stream,
     schemas,
     service::{Environment, Service},
-    store::StoreError,
+    store::{self, StoreError},
     wire::Health,
 };
 
@@ -78,10 +78,16 @@ async fn broker_fault(environment: &Environment) -> Option<String> {
 
 async fn database_fault(environment: &Environment) -> Option<String> {
     let store = environment.store.as_ref()?;
-    match timeout(PROBE_TIMEOUT, async { environment.continuity.check(&mut *store.db().await?).await }).await
-    {
+    let check = async {
+        let mut db = store.db().await?;
+        store::require_writable(&mut db).await?;
+        environment.continuity.check(&mut db).await
+    };
+    match timeout(PROBE_TIMEOUT, check).await {
         Ok(Ok(())) => None,
-        Ok(Err(error @ (StoreError::Behind | StoreError::Unchecked(_)))) => Some(error.to_string()),
+        Ok(Err(error @ (StoreError::Behind | StoreError::ReadOnly | StoreError::Unchecked(_)))) => {
+            Some(error.to_string())
+        }
         _ => Some("does not answer".to_owned()),
     }
 }

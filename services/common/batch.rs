@@ -27,6 +27,11 @@ pub async fn settle<W: BatchWork>(work: &W, items: &mut [W::Item], shutdown: &Sh
     }
     for item in items.chunks_mut(1) {
         let Err(cause) = commit_patiently(work, item, shutdown).await else { continue };
+        if cause.is_undecodable() {
+            // The message is not at fault, and can be worked once the row is repaired.
+            error!("cannot {} for one message, so the broker keeps it: {cause}", W::JOB);
+            continue;
+        }
         error!("cannot {} for one message, which is set aside as invalid: {cause}", W::JOB);
         W::set_aside(&mut item[0], &format!("the database refused it: {cause}"));
         if let Err(cause) = commit_patiently(work, item, shutdown).await {

@@ -9,7 +9,7 @@ use uuid::Uuid;
 use super::{
     broker::Names,
     config::Config,
-    domain::{Draft, Event, EventType, Status, Verb, json},
+    domain::{Actor, Draft, Event, EventType, Status, Verb, json},
     relay::Unpublished,
     store::{
         Db, Result, held_sends,
@@ -148,7 +148,9 @@ impl<'a> Effects<'a> {
         self.approvals.remove(&draft.id);
         let is_machine_text = match event.event_type {
             EventType::Created | EventType::Revised => true,
-            EventType::Written => event.data.by.as_ref().is_some_and(|by| !config.users.contains_key(by)),
+            EventType::Written => {
+                event.data.by.as_ref().is_some_and(|by| Actor::from(by.as_str()).is_writer())
+            }
             _ => false,
         };
         if is_machine_text

@@ -3,14 +3,18 @@
 
 use std::time::Duration;
 
+use tracing::error;
+
 use super::Projector;
 use crate::common::{
     backoff::Backoff,
+    domain::Digest,
     ledger::Ledger,
     store::{self, drafts},
 };
 
 const INTERVAL: Duration = Duration::from_secs(1);
+const DAMAGED_KEY_DELAY: Duration = Duration::from_secs(60);
 const BATCH_KEYS: usize = 500;
 
 pub(super) async fn run(projector: Projector) {
@@ -25,15 +29,37 @@ pub(super) async fn run(projector: Projector) {
 /// Returns how many keys it looked at.
 async fn sweep(projector: &Projector) -> store::Result<usize> {
     let keys = drafts::keys_to_sweep(&mut *projector.store.db().await?, BATCH_KEYS as i64).await?;
-    if keys.is_empty() {
-        return Ok(0);
+    match expire(projector, &keys).await {
+        Err(error) if error.blames_data() => expire_one_by_one(projector, &keys).await?,
+        result => result?,
     }
-    let mut ledger = Ledger::open(projector.store.begin().await?, keys.clone()).await?;
+    Ok(keys.len())
+}
+
+/// So that a damaged key keeps no other from expiring.
+async fn expire_one_by_one(projector: &Projector, keys: &[Digest]) -> store::Result<()> {
+    for &key in keys {
+        match expire(projector, &[key]).await {
+            Err(error) if error.blames_data() => {
+                error!(%key, "cannot expire the draft of one key: {error}");
+                drafts::sweep_again_in(&mut *projector.store.db().await?, key, DAMAGED_KEY_DELAY).await?;
+            }
+            result => result?,
+        }
+    }
+    Ok(())
+}
+
+async fn expire(projector: &Projector, keys: &[Digest]) -> store::Result<()> {
+    if keys.is_empty() {
+        return Ok(());
+    }
+    let mut ledger = Ledger::open(projector.store.begin().await?, keys.to_vec()).await?;
     let now = ledger.now;
-    for &key in &keys {
+    for &key in keys {
         ledger.record(key).expire_if_due(now);
     }
-    drafts::postpone_sweep(ledger.db(), &keys).await?;
+    drafts::postpone_sweep(ledger.db(), keys).await?;
     projector.relay.hand_over(ledger.commit(&projector.config).await?).await;
-    Ok(keys.len())
+    Ok(())
 }

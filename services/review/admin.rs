@@ -11,13 +11,13 @@ use super::{
 };
 use crate::common::{
     config::{Budget, Role, User},
-    domain::{Digest, Status, json},
+    domain::{Digest, KeyName, Status, json},
     http::{Actor, Params, Problem, Segment, idempotency_key, read_json},
     status,
-    store::{self, Db, held_sends, listing, model_usage, pauses, spending},
+    store::{self, Db, held_sends, keys, listing, model_usage, pauses, spending},
     wire::{
-        AdminMessage, AdminVerb, BudgetLimit, BudgetUse, Guards, HeldQuery, HeldSend, PAGE_ITEMS, Page,
-        PauseRequest, SystemStatus,
+        AdminMessage, AdminVerb, BudgetLimit, BudgetUse, FieldError, Guards, HeldQuery, HeldSend, PAGE_ITEMS,
+        Page, PauseRequest, SystemStatus,
     },
 };
 
@@ -27,6 +27,13 @@ pub(super) async fn reset(
     Segment(key): Segment<Digest>,
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
+    let (_, user) = actor.require(Role::Admin)?;
+    if user.kinds.names().is_some() {
+        let record = keys::load(&mut *review.store.db().await?, &[key]).await?.pop();
+        record
+            .filter(|record| user.kinds.allows(&record.state.kind))
+            .ok_or_else(|| Problem::not_found("no such key"))?;
+    }
     let message = AdminMessage { key: Some(key), ..AdminMessage::default() };
     review
         .administer(&actor, AdminVerb::Reset, message, idempotency_key(&headers)?)
@@ -86,6 +93,8 @@ pub(super) async fn switch(
     body: Body,
 ) -> Result<Response, Problem> {
     let PauseRequest { kind } = read_json(body).await?;
+    let chosen = kind.as_deref().map(KeyName::read_kind).transpose();
+    actor.require_admin_of(chosen.map_err(|message| FieldError::new("kind", message))?.as_deref())?;
     review
         .administer(actor, verb, AdminMessage { kind, ..AdminMessage::default() }, idempotency_key(headers)?)
         .await?
@@ -96,11 +105,11 @@ pub(super) async fn guards(review: State, actor: Actor) -> Result<Json<Guards>, 
     let (_, user) = actor.require(Role::Admin)?;
     let mut db = review.store.db().await?;
     let kinds = kinds_with_drafts(&mut db, user).await?;
-    Ok(Json(review.guards(&mut db, &kinds).await?))
+    Ok(Json(review.guards(&mut db, user, &kinds).await?))
 }
 
 pub(super) async fn status(review: State, actor: Actor) -> Result<Json<SystemStatus>, Problem> {
-    actor.require(Role::Admin)?;
+    actor.require_admin_of(None)?;
     Ok(Json(status::read(&review.config, &mut *review.store.db().await?, &review.broker).await?))
 }
 
@@ -127,14 +136,22 @@ fn limit_of(Budget { name, allowance, .. }: Budget) -> BudgetLimit {
 }
 
 impl Review {
-    /// The use of the default budgets is told for `kinds`.
-    pub(super) async fn guards(&self, db: &mut Db, kinds: &BTreeSet<String>) -> store::Result<Guards> {
+    /// Those that concern the user's kinds. The use of the default budgets is told for `kinds`.
+    pub(super) async fn guards(
+        &self,
+        db: &mut Db,
+        user: &User,
+        kinds: &BTreeSet<String>,
+    ) -> store::Result<Guards> {
+        let (mut pauses, mut model_usage) = (pauses::all(db).await?, model_usage::recent(db).await?);
+        pauses.retain(|pause| pause.kind.as_deref().is_none_or(|kind| user.kinds.allows(kind)));
+        model_usage.retain(|usage| user.kinds.allows(&usage.kind));
         Ok(Guards {
-            pauses: pauses::all(db).await?,
-            budgets: use_of(db, self.config.budgets()).await?,
+            budgets: use_of(db, self.config.budgets(&user.kinds)).await?,
             default_budgets: use_of(db, self.config.default_budgets(kinds)).await?,
-            budget_limits: self.config.budget_limits().into_iter().map(limit_of).collect(),
-            model_usage: model_usage::recent(db).await?,
+            budget_limits: self.config.budget_limits(&user.kinds).into_iter().map(limit_of).collect(),
+            pauses,
+            model_usage,
         })
     }
 

@@ -11,7 +11,7 @@ use crate::common::{
     mapping::Message,
     store::{
         kept_messages,
-        outcomes::{self, Cursor},
+        outcomes::{self, Cursor, Readable},
     },
     wire::{
         FieldError, Items, OutcomeQuery, OutcomeRecord, Page, PollState, ReplayRequest, Replayed, Ticket,
@@ -20,11 +20,12 @@ use crate::common::{
 
 const REPLAYS_PER_REQUEST: i64 = 200;
 
-/// The sources whose outcomes the actor may read, where that is not all.
-pub(super) fn readable_sources(actor: &Actor) -> Result<Option<&[String]>, Problem> {
+pub(super) fn readable_outcomes(actor: &Actor) -> Result<Readable<'_>, Problem> {
     match actor {
-        Actor::Sources(names) => Ok(Some(names)),
-        Actor::User { .. } => actor.require(Role::Admin).map(|_| None),
+        Actor::Sources(names) => Ok(Readable { sources: Some(names), kinds: None }),
+        Actor::User { .. } => {
+            Ok(Readable { sources: None, kinds: actor.require(Role::Admin)?.1.kinds.names() })
+        }
     }
 }
 
@@ -38,19 +39,23 @@ pub(super) async fn list(
     actor: Actor,
     Params(query): Params<OutcomeQuery>,
 ) -> Result<Json<Page<OutcomeRecord>>, Problem> {
-    let sources = readable_sources(&actor)?;
+    let readable = readable_outcomes(&actor)?;
     let (limit, before) = (page_limit(query.limit)?, read_cursor(query.cursor.as_deref())?);
-    let found = outcomes::list(&mut *review.store.db().await?, &query, sources, before, limit + 1).await?;
+    let found = outcomes::list(&mut *review.store.db().await?, &query, &readable, before, limit + 1).await?;
     Ok(Json(Page::cut(found, limit, |last| Cursor(last.received_at, last.receipt, last.place).to_string())))
 }
 
 pub(super) async fn replay(review: State, actor: Actor, body: Body) -> Result<Json<Replayed>, Problem> {
-    actor.require(Role::Admin)?;
+    // A message can hold items of any kind.
+    actor.require_admin_of(None)?;
     Ok(Json(review.replay(&read_json(body).await?).await?))
 }
 
 pub(super) async fn polls(review: State, actor: Actor) -> Result<Json<Items<PollState>>, Problem> {
-    let readable = readable_sources(&actor)?;
+    let readable = readable_outcomes(&actor)?.sources;
+    if readable.is_none() {
+        actor.require_admin_of(None)?;
+    }
     let mut items = Vec::new();
     for (name, source) in &review.config.sources {
         if source.poll.is_some() && readable.is_none_or(|names| names.contains(name)) {

@@ -2,7 +2,7 @@ use std::collections::HashMap;
 
 use axum::{Json, body::Body};
 
-use super::{Review, State, outcomes::readable_sources, waiting::Waiting};
+use super::{Review, State, outcomes::readable_outcomes, waiting::Waiting};
 use crate::common::{
     domain::{Digest, Outcome},
     http::{Actor, Params, Problem, Segment, read_json},
@@ -84,9 +84,9 @@ async fn look_up(
     actor: &Actor,
     receipts: &[Digest],
 ) -> Result<HashMap<Digest, Vec<StoredOutcome>>, Problem> {
-    let sources = readable_sources(actor)?;
+    let readable = readable_outcomes(actor)?;
     let mut by_receipt: HashMap<Digest, Vec<StoredOutcome>> = HashMap::new();
-    for row in outcomes::of_receipts(&mut *review.store.db().await?, receipts, sources).await? {
+    for row in outcomes::of_receipts(&mut *review.store.db().await?, receipts, &readable).await? {
         by_receipt.entry(row.record.receipt).or_default().push(row);
     }
     Ok(by_receipt)

@@ -1,3 +1,4 @@
+use nix::sys::signal::{SIGCONT, SIGSTOP};
 use reqwest::Method;
 
 use crate::support::*;
@@ -81,25 +82,34 @@ async fn one_drafts_commands_stay_in_order_across_approvers() {
 }
 
 #[tokio::test]
-async fn approvers_take_turns_while_the_ack_floor_is_stuck() {
+async fn a_command_that_another_approver_took_is_worked_before_the_later_ones() {
     let mut system = System::prepare("").await;
     system.serve(&["intake", "projector", "review"]).await;
     let id = system.create(proposal("a", 1, "x")).await;
-    system.jetstream().publish("draftgate.commands.edit.reply", "{}".into()).await.unwrap().await.unwrap();
+    let edit = with(command("edit", &id, 1), json!({"body": "edited"})).to_string();
+    system.jetstream().publish("draftgate.commands.edit.reply", edit.into()).await.unwrap().await.unwrap();
     let pull = "$JS.API.CONSUMER.MSG.NEXT.DRAFTGATE_COMMANDS.approver";
     let request = async_nats::Request::new().inbox(system.nats.new_inbox()).payload("1".into());
-    let stuck = system.nats.send_request(pull, request).await.unwrap();
-    system.nats.publish(stuck.reply.unwrap(), r#"-NAK {"delay": 3600000000000}"#.into()).await.unwrap();
+    let taken = system.nats.send_request(pull, request).await.unwrap();
+    // It does not come again for an hour, so only reading the stream can find it.
+    system.nats.publish(taken.reply.unwrap(), r#"-NAK {"delay": 3600000000000}"#.into()).await.unwrap();
     system.serve(&["approver"]).await;
+    assert_eq!(system.approve(&id, 2).await.ok()["body"], "edited");
+}
+
+#[tokio::test]
+async fn a_standby_takes_over_from_a_frozen_leader_which_then_changes_nothing() {
+    let mut system = System::prepare("").await;
+    system.serve(&["intake", "projector", "review"]).await;
     system.serve(&["approver"]).await;
-    // Only this one has to wait for the stuck command.
-    let result = system.nats_command("commands.approve.reply", command("first", &id, 9)).await;
-    assert_eq!(result["applied"], false);
-    let commands = system.stream("COMMANDS").await;
-    let deliveries = async || commands.consumer_info("approver").await.unwrap().delivered.consumer_sequence;
-    let before = deliveries().await;
+    system.release(proposal("a", 1, "x")).await;
+    system.serve(&["approver"]).await;
+    let id = system.create(proposal("b", 1, "x")).await;
+    system.processes[1].signal(SIGSTOP);
     edit_150_times_and_approve(&system, &id).await;
-    assert_eq!(deliveries().await - before, 151, "commands were held until they came again");
+    system.processes[1].signal(SIGCONT);
+    assert_eq!(system.sends().await.len(), 2);
+    assert_eq!(system.count("command_results WHERE is_refused").await, 0);
 }
 
 #[tokio::test]

@@ -96,6 +96,65 @@ async fn a_pause_stops_approvals_and_deliveries_and_loses_nothing() {
     system.approve(&waiting, 1).await.ok();
 }
 
+#[tokio::test]
+async fn a_pause_overtakes_a_backlog_and_no_earlier_resume_lifts_it() {
+    let mut system = System::prepare("").await;
+    system.serve(&["intake", "projector", "review"]).await;
+    let id = system.create(proposal("a", 1, "x")).await;
+    let approval = |id: &str, draft: &str| json!({"id": id, "draft": draft, "revision": 1, "by": "tool"});
+    let mut backlog = vec![("commands.approve.reply", approval("first", &id))];
+    backlog.extend((0..1500).map(|index| ("commands.approve.reply", approval(&format!("c{index}"), &id))));
+    backlog.push(("admin.resume", json!({"id": "resume", "by": "tool"})));
+    backlog.push(("admin.pause", json!({"id": "pause", "by": "tool"})));
+    for (subject, command) in backlog {
+        let subject = format!("draftgate.{subject}");
+        system.jetstream().publish(subject, command.to_string().into()).await.unwrap().await.unwrap();
+    }
+    system.serve(&["approver"]).await;
+    assert!(system.sends().await.is_empty());
+    assert_eq!(system.get(ADMIN, "/v1/commands/first").await.ok()["code"], "paused");
+    system.approve(&id, 1).await.problem(409, "paused");
+    system.post(ADMIN, "/v1/resume", &json!({})).await.ok();
+    system.approve(&id, 1).await.ok();
+}
+
+#[tokio::test]
+async fn an_admin_of_some_kinds_sees_and_steers_no_other() {
+    const LIMITED: &str = "limited-token";
+    let system = System::start(
+        "[users.limited]\ntoken = 'limited-token'\nrole = 'admin'\nkinds = ['reply']
+         [kinds.refund.budget]\napprovals = { limit = 1, per = '1h' }\nper_recipient = { limit = 1, per = '1h' }",
+    )
+    .await;
+    let own = system.draft(&system.create(proposal("own", 1, "x")).await).await;
+    let receipt = system.publish("crm", of_kind("refund", "hidden").to_string()).await;
+    let other = system.draft(text(&system.outcomes(&receipt).await[0]["draft"])).await;
+    system.outcomes(&system.publish("crm", "{hidden").await).await;
+    system.post(ADMIN, "/v1/pause", &json!({"kind": "refund"})).await.ok();
+
+    let reset = |draft: &Value| format!("/v1/keys/{}/reset", text(&draft["key"]));
+    system.post(LIMITED, &reset(&other), &json!({})).await.problem(404, "not_found");
+    system.post(LIMITED, &reset(&own), &json!({})).await.ok();
+    for path in ["/v1/pause", "/v1/resume"] {
+        system.post(LIMITED, path, &json!({})).await.problem(403, "forbidden");
+        system.post(LIMITED, path, &json!({"kind": "refund"})).await.problem(403, "forbidden");
+        system.post(LIMITED, path, &json!({"kind": "Reply"})).await.ok();
+    }
+    system.post(LIMITED, "/v1/replays", &json!({})).await.problem(403, "forbidden");
+    for path in ["/v1/status", "/v1/polls"] {
+        system.get(LIMITED, path).await.problem(403, "forbidden");
+    }
+    system.get(LIMITED, &format!("/v1/receipts/{receipt}")).await.problem(404, "not_found");
+    assert_eq!(each(&system.get(LIMITED, "/v1/outcomes").await.ok()["items"], "entity"), ["own"]);
+    assert!(!system.get(LIMITED, "/v1/guards").await.ok().to_string().contains("refund"));
+
+    let browser = Browser::signed_in(&system, LIMITED, "/admin").await;
+    let page = browser.sees("main", "Nothing is paused").await;
+    assert!(!["refund", "Invalid messages", "Every kind"].iter().any(|part| page.contains(part)), "{page}");
+    browser.click("form[data-post] button").await;
+    browser.sees("#pauses", "reply is paused by limited").await;
+}
+
 const RULE: &str =
     "[[auto_approve]]\nname = 'sure'\nsource = 'crm'\nkind = 'reply'\nwhen = 'context.confidence >= 0.95'
     budget = { limit = 2, per = '1h' }\n[sources.other]\ntoken = 'other'\n[defaults]\nwriter = 'external'";
@@ -119,6 +178,9 @@ async fn a_rule_approves_only_what_it_names_and_within_its_budget() {
     system.propose_as("other", "other", confident("source", json!(1))).await;
     let by_hand = system.create(with(confident("by hand", json!(1)), json!({"body": null}))).await;
     system.decide("write", &by_hand, json!({"revision": 1, "body": "x"})).await.ok();
+    let over_nats = system.create(with(confident("over NATS", json!(1)), json!({"body": null}))).await;
+    let write = json!({"id": "w", "draft": over_nats, "revision": 1, "by": "not a listed user", "body": "x"});
+    assert_eq!(system.nats_command("commands.write.reply", write).await["applied"], true);
     assert!(system.sends().await.is_empty());
 
     let by_workflow = system.create(with(confident("written", json!(1)), json!({"body": null}))).await;

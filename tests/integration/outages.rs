@@ -142,3 +142,51 @@ async fn sigterm_finishes_the_work_in_hand() {
     system.settle().await;
     assert_eq!(system.messages("EVENTS").await.len(), 1);
 }
+
+#[tokio::test]
+async fn a_damaged_key_holds_up_no_other_and_its_messages_are_not_lost() {
+    let system = System::start("").await;
+    let unreadable = system.create(proposal("unreadable", 1, "x")).await;
+    system.create(proposal("forgetful", 1, "x")).await;
+    let sound = system.create(proposal("sound", 1, "x")).await;
+    let key_of = |entity: &str| format!("key = (SELECT key FROM drafts WHERE entity = '{entity}')");
+    system.sql(&format!("UPDATE keys SET state = '{{' WHERE {}", key_of("unreadable"))).await;
+    system.sql(&format!("UPDATE keys SET latest_draft = NULL WHERE {}", key_of("forgetful"))).await;
+
+    let waiting = system.publish("crm", proposal("unreadable", 2, "y").to_string()).await;
+    let refused = system.propose(proposal("forgetful", 2, "y")).await;
+    assert_contains(&refused["reason"], "one_pending_draft_per_key");
+    system.create(proposal("new", 1, "x")).await;
+    system
+        .sql(
+            "UPDATE drafts SET sweep_at = now(); UPDATE drafts SET expires_at = now() WHERE entity = 'sound'",
+        )
+        .await;
+    system.draft_in_status(&sound, "expired").await;
+    system.get(ADMIN, &format!("/v1/receipts/{waiting}")).await.problem(404, "not_found");
+
+    system.run("", &["rebuild"]).await.ok();
+    assert_eq!(system.outcomes(&waiting).await[0]["draft"], unreadable);
+}
+
+#[tokio::test]
+async fn connections_to_a_database_that_became_read_only_are_given_up() {
+    let mut system = System::prepare_with_own_postgres("").await;
+    system.serve(&[]).await;
+    system.create(proposal("a", 1, "x")).await;
+    let mut db = system.db().await;
+    let mut set_read_only = async |setting: &str| {
+        let statement = format!("ALTER SYSTEM SET default_transaction_read_only = {setting}");
+        sqlx::raw_sql(sqlx::AssertSqlSafe(statement)).execute(&mut db).await.unwrap();
+        sqlx::raw_sql("SELECT pg_reload_conf()").execute(&mut db).await.unwrap();
+    };
+    let since = chrono::Utc::now();
+    set_read_only("on").await;
+    until_ready(&system, 503).await;
+    assert_contains(system.get("", "/readyz").await.text, "read-only");
+    let old = format!("pg_stat_activity WHERE application_name = 'draftgate' AND backend_start < '{since}'");
+    until("no earlier connection is left", async || system.count(&old).await == 0).await;
+    set_read_only("off").await;
+    until_ready(&system, 200).await;
+    system.release(proposal("b", 1, "x")).await;
+}

@@ -75,7 +75,9 @@ impl Bench<'_> {
         let (arrivals, before) = (self.arrivals([sample]), self.drafts().await?);
         self.hand_in(&arrivals).await?;
         let receipts: Vec<Digest> = arrivals.iter().map(|arrival| arrival.message.receipt).collect();
-        let stored = outcomes::of_receipts(&mut *self.scratch.store.db().await?, &receipts, None).await?;
+        let stored =
+            outcomes::of_receipts(&mut *self.scratch.store.db().await?, &receipts, &Default::default())
+                .await?;
         let lines: BTreeMap<Digest, u64> =
             receipts.into_iter().zip(sample.rows.iter().map(|(row, _)| row.line)).collect();
         let mut invalid: Vec<(u64, String)> = stored

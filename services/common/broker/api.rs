@@ -145,7 +145,11 @@ impl Broker {
             .with_context(|| format!("the stream {} does not exist", self.names.stream(stream)))
     }
 
-    async fn find_message(&self, stream: Stream, request: Value) -> anyhow::Result<Option<StoredMessage>> {
+    pub(super) async fn find_message(
+        &self,
+        stream: Stream,
+        request: Value,
+    ) -> anyhow::Result<Option<StoredMessage>> {
         #[derive(Deserialize)]
         struct Answer {
             message: StoredMessage,

@@ -35,7 +35,9 @@ pub struct Delivery {
     pub received_at: Time,
     /// Its subject or headers are malformed.
     pub is_garbled: bool,
-    pub(super) ack_subject: Subject,
+    pub is_redelivery: bool,
+    /// `None` if it was only peeked at, and the consumer delivers it another time.
+    pub(super) ack_subject: Option<Subject>,
 }
 
 impl Delivery {
@@ -56,12 +58,18 @@ pub(super) fn first_received(header: Option<&str>, stored_at: Time) -> Time {
 
 impl Broker {
     pub async fn ack(&self, delivery: &Delivery) {
-        self.tell(delivery.ack_subject.clone(), Bytes::new()).await;
+        self.answer(delivery, b"").await;
     }
 
     /// Hands a message back unworked, so that nobody waits for its `ack_wait`.
     pub async fn give_back(&self, delivery: &Delivery) {
-        self.tell(delivery.ack_subject.clone(), Bytes::from_static(b"-NAK")).await;
+        self.answer(delivery, b"-NAK").await;
+    }
+
+    async fn answer(&self, delivery: &Delivery, answer: &'static [u8]) {
+        if let Some(subject) = &delivery.ack_subject {
+            self.tell(subject.clone(), Bytes::from_static(answer)).await;
+        }
     }
 }
 
@@ -96,14 +104,10 @@ impl Consumer {
     /// Waits a little for a first message, then takes what else is waiting. Outages and a deleted
     /// consumer are dealt with here, and give an empty batch. At shutdown it returns what it has.
     pub async fn next_batch(&mut self) -> Vec<Delivery> {
-        self.next_batch_within(LONG_PULL).await
-    }
-
-    pub async fn next_batch_within(&mut self, wait: Duration) -> Vec<Delivery> {
         let mut batch = Vec::new();
         let shutdown = self.shutdown.clone();
         let work = async {
-            match self.fill(&mut batch, wait).await {
+            match self.fill(&mut batch).await {
                 Ok(()) => self.backoff.succeeded(),
                 Err(error) => {
                     let error = self.broker.ensure_consumer(self.stream).await.err().unwrap_or(error);
@@ -122,7 +126,7 @@ impl Consumer {
         self.pending == 0
     }
 
-    async fn fill(&mut self, batch: &mut Vec<Delivery>, wait: Duration) -> anyhow::Result<()> {
+    async fn fill(&mut self, batch: &mut Vec<Delivery>) -> anyhow::Result<()> {
         let connection_count = self.broker.connection_count();
         if connection_count != self.connection_count {
             batch.extend(self.broker.unreadable_deliveries(self.stream).await?);
@@ -133,7 +137,7 @@ impl Consumer {
             batch.extend(self.delivery(message).map(|(delivery, _)| delivery));
         }
         if batch.is_empty() {
-            self.pull(batch, 1, Some(wait)).await?;
+            self.pull(batch, 1, Some(LONG_PULL)).await?;
             if !self.has_caught_up() {
                 self.pull(batch, BATCH_MESSAGES - 1, None).await?;
             }
@@ -193,7 +197,7 @@ impl Consumer {
     fn delivery(&self, message: async_nats::Message) -> Option<(Delivery, u64)> {
         let message = jetstream::Message { message, context: self.broker.jetstream.clone() };
         let info = message.info().ok()?;
-        let (sequence, pending) = (info.stream_sequence, info.pending);
+        let (sequence, pending, is_redelivery) = (info.stream_sequence, info.pending, info.delivered > 1);
         let stored_at = Time::from_timestamp_nanos(info.published.unix_timestamp_nanos() as i64);
         let message = message.message;
         let header = |name: &str| Some(message.headers.as_ref()?.get(name)?.as_str());
@@ -203,7 +207,8 @@ impl Consumer {
             received_at: first_received(header(FIRST_RECEIVED_HEADER), stored_at),
             subject: message.subject,
             payload: message.payload,
-            ack_subject: message.reply?,
+            ack_subject: Some(message.reply?),
+            is_redelivery,
             is_garbled: false,
             sequence,
         };

@@ -22,7 +22,6 @@ pub use api::{StoredMessage, StreamInfo};
 pub use consumer::{Consumer, Delivery};
 pub use names::{Names, Stream};
 pub use publish::{Outgoing, PublishError, Stored};
-pub use streams::ACK_WAIT;
 
 const META_HEADER: &str = "Draftgate-Meta";
 /// On a replayed message, its first broker time in epoch nanoseconds.

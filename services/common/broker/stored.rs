@@ -4,7 +4,11 @@
 //! its connection at every redelivery. After a reconnect, such messages are fetched through the
 //! API instead, so that they get an outcome and stop holding up the rest.
 
+use std::ops::RangeInclusive;
+
 use async_nats::HeaderName;
+use futures_util::TryStreamExt;
+use serde_json::json;
 
 use super::{
     Broker, Delivery, FIRST_RECEIVED_HEADER, META_HEADER, Stream, api::StoredMessage,
@@ -27,7 +31,9 @@ impl Broker {
             else {
                 continue;
             };
-            found.push(self.as_delivery(stream, message));
+            // The server finds the pending message by its stream sequence.
+            let ack = format!("$JS.ACK.{}.1.{sequence}.{sequence}.0.0", self.consumer_path(stream));
+            found.push(Delivery { ack_subject: Some(ack.into()), ..as_delivery(message) });
         }
         Ok(found)
     }
@@ -39,25 +45,44 @@ impl Broker {
     }
 
     pub fn as_intake(&self, stored: StoredMessage) -> Message {
-        self.as_delivery(Stream::Intake, stored).message()
+        as_delivery(stored).message()
     }
 
-    fn as_delivery(&self, stream: Stream, message: StoredMessage) -> Delivery {
-        let headers = String::from_utf8_lossy(&message.headers);
-        let header = |name: &str| {
-            headers.lines().find_map(|line| Some(line.strip_prefix(name)?.strip_prefix(':')?.trim()))
-        };
-        Delivery {
-            // The server finds the pending message by its stream sequence.
-            ack_subject: format!("$JS.ACK.{}.1.{1}.{1}.0.0", self.consumer_path(stream), message.seq).into(),
-            is_garbled: !is_readable(&message),
-            meta: header(META_HEADER).map(str::to_owned),
-            traceparent: None,
-            received_at: first_received(header(FIRST_RECEIVED_HEADER), message.time),
-            sequence: message.seq,
-            subject: message.subject.into(),
-            payload: message.data.into(),
-        }
+    /// Those of the messages at these sequences that the stream still holds.
+    pub async fn peek(
+        &self,
+        stream: Stream,
+        sequences: RangeInclusive<u64>,
+    ) -> anyhow::Result<Vec<Delivery>> {
+        self.scan(stream, sequences).map_ok(as_delivery).try_collect().await
+    }
+
+    /// The first message on the subject at or after a sequence.
+    pub async fn peek_next(
+        &self,
+        stream: Stream,
+        subject: &str,
+        from: u64,
+    ) -> anyhow::Result<Option<Delivery>> {
+        Ok(self.find_message(stream, json!({"seq": from, "next_by_subj": subject})).await?.map(as_delivery))
+    }
+}
+
+fn as_delivery(message: StoredMessage) -> Delivery {
+    let headers = String::from_utf8_lossy(&message.headers);
+    let header = |name: &str| {
+        headers.lines().find_map(|line| Some(line.strip_prefix(name)?.strip_prefix(':')?.trim()))
+    };
+    Delivery {
+        ack_subject: None,
+        is_redelivery: true,
+        is_garbled: !is_readable(&message),
+        meta: header(META_HEADER).map(str::to_owned),
+        traceparent: None,
+        received_at: first_received(header(FIRST_RECEIVED_HEADER), message.time),
+        sequence: message.seq,
+        subject: message.subject.into(),
+        payload: message.data.into(),
     }
 }
 

@@ -10,7 +10,7 @@ use super::{Broker, Stream};
 use crate::common::domain::Time;
 
 /// How long a dead process's messages wait before another gets them.
-pub const ACK_WAIT: Duration = Duration::from_secs(10);
+const ACK_WAIT: Duration = Duration::from_secs(10);
 
 /// Under any other value of these, a stream can drop a message that nobody has read.
 fn safe_stream(stream: Stream) -> Value {

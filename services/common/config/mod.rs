@@ -130,9 +130,13 @@ impl Config {
     }
 
     /// Those of the listed kinds and of the rules.
-    pub fn budgets(&self) -> Vec<Budget> {
-        let of_kinds = self.kinds.iter().flat_map(|(name, kind)| kind.budgets.of_kind(name));
-        of_kinds.chain(self.auto_approve.iter().map(AutoApprove::budget)).collect()
+    pub fn budgets(&self, kinds: &KindFilter) -> Vec<Budget> {
+        let listed = self.kinds.iter().filter(|(name, _)| kinds.allows(name));
+        let rules = self.auto_approve.iter().filter(|rule| kinds.allows(&rule.kind.0));
+        listed
+            .flat_map(|(name, kind)| kind.budgets.of_kind(name))
+            .chain(rules.map(AutoApprove::budget))
+            .collect()
     }
 
     /// What the defaults give to those of `kinds` that are not listed.
@@ -142,10 +146,11 @@ impl Config {
     }
 
     /// Each stands for many that are counted apart: one for each recipient, or for each unlisted kind.
-    pub fn budget_limits(&self) -> Vec<Budget> {
+    pub fn budget_limits(&self, kinds: &KindFilter) -> Vec<Budget> {
         let others = if self.kinds.is_empty() { "each kind" } else { "each other kind" };
         let defaults = &self.other_kinds.budgets;
-        let of_listed = self.kinds.iter().filter_map(|(name, kind)| kind.budgets.of_each_recipient(name));
+        let listed = self.kinds.iter().filter(|(name, _)| kinds.allows(name));
+        let of_listed = listed.filter_map(|(name, kind)| kind.budgets.of_each_recipient(name));
         of_listed.chain(defaults.of_kind(others)).chain(defaults.of_each_recipient(others)).collect()
     }
 

@@ -3,6 +3,7 @@
 //! A [`KeyRecord`] takes a proposal or a command together with the time, and records events.
 //! Everything that is stored about drafts and keys is a fold of those events.
 
+mod actor;
 mod command;
 mod content;
 mod dates;
@@ -27,6 +28,7 @@ mod version;
 #[cfg(test)]
 mod tests;
 
+pub use actor::Actor;
 pub use command::{Action, Changes, Command, Step, Usage, Verb};
 pub use content::{Content, Context, Field, Fingerprint};
 pub use delivery::SENDER;

@@ -35,6 +35,21 @@ impl Actor {
             Self::Sources(_) => Err(Problem::forbidden("this needs a user's token, and yours is a source's")),
         }
     }
+
+    /// For an admin's act on one kind or, with `None`, on what belongs to no single kind.
+    pub fn require_admin_of(&self, kind: Option<&str>) -> Result<(), Problem> {
+        let (name, user) = self.require(Role::Admin)?;
+        match user.kinds.names() {
+            Some(kinds) if kind.is_none_or(|kind| !kinds.contains(&kind)) => {
+                Err(Problem::forbidden(format!(
+                    "this concerns {}, and {name} is limited to {}",
+                    kind.unwrap_or("every kind"),
+                    kinds.join(", ")
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 /// Tokens are looked up by hash, so the time taken says nothing about them.

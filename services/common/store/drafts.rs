@@ -189,6 +189,12 @@ pub async fn postpone_sweep(db: &mut Db, keys: &[Digest]) -> Result<()> {
     Ok(())
 }
 
+pub async fn sweep_again_in(db: &mut Db, key: Digest, delay: std::time::Duration) -> Result<()> {
+    let sql = "UPDATE drafts SET sweep_at = now() + make_interval(secs => $2) WHERE key = $1 AND status = 'pending'";
+    sqlx::query(sql).bind(key).bind(delay.as_secs_f64()).execute(db).await?;
+    Ok(())
+}
+
 pub async fn delete(db: &mut Db, ids: &[Uuid]) -> Result<()> {
     sqlx::query("DELETE FROM drafts WHERE id = ANY($1)").bind(ids).execute(db).await?;
     Ok(())

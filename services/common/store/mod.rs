@@ -5,6 +5,7 @@
 //! To walk one status in the order of ids, write `status = ANY(ARRAY[…]) ORDER BY status, id`. With a
 //! plain `=` the planner may walk the primary key instead, past every draft of another status.
 
+pub mod approver_lease;
 pub mod cards;
 pub mod command_results;
 pub mod drafts;
@@ -47,7 +48,7 @@ use std::{
 use anyhow::Context as _;
 use futures_util::future::BoxFuture;
 use sqlx::{
-    ConnectOptions, Connection, Executor, PgConnection, PgPool, Postgres,
+    ConnectOptions, Connection, Executor, PgConnection, PgPool, Postgres, Row,
     pool::PoolConnection,
     postgres::{PgConnectOptions, PgPoolOptions},
 };
@@ -85,6 +86,8 @@ pub enum StoreError {
     ApprovalOvertaken,
     #[error("the database is behind the broker, as after a restore; run `draftgate rebuild --from-stream`")]
     Behind,
+    #[error("is read-only, as an old primary is after a failover")]
+    ReadOnly,
     #[error("cannot compare the database with the broker: {0:#}")]
     Unchecked(anyhow::Error),
 }
@@ -101,16 +104,19 @@ impl From<sqlx::Error> for StoreError {
 impl StoreError {
     /// Whether trying again with the same data cannot help.
     pub fn blames_data(&self) -> bool {
+        // Cardinality, data exceptions, constraints, program limits, and damaged tables or indexes.
+        const CLASSES: [&str; 6] = ["21", "22", "23", "54", "XX001", "XX002"];
         match self {
             Self::Sql(sqlx::Error::Database(error)) => {
-                // Data exceptions, program limits and check constraints.
-                error
-                    .code()
-                    .is_some_and(|code| ["22", "54", "23514"].iter().any(|class| code.starts_with(class)))
+                error.code().is_some_and(|code| CLASSES.iter().any(|class| code.starts_with(class)))
             }
-            Self::Sql(sqlx::Error::Decode(_) | sqlx::Error::ColumnDecode { .. }) => true,
-            _ => false,
+            _ => self.is_undecodable(),
         }
+    }
+
+    /// A stored row is damaged, or a later release wrote it.
+    pub fn is_undecodable(&self) -> bool {
+        matches!(self, Self::Sql(sqlx::Error::Decode(_) | sqlx::Error::ColumnDecode { .. }))
     }
 }
 
@@ -163,7 +169,8 @@ impl Store {
             .test_before_acquire(false)
             .before_acquire(|db, meta| Box::pin(freshen(db, meta.idle_for)))
             // The pool's own ping has no timeout, so each silent connection would cost it a place for good.
-            .after_release(|db, _| Box::pin(answers(db.ping())))
+            // One to a read-only server is closed, so that the next can reach the new primary.
+            .after_release(|db, _| Box::pin(answered(is_writable(db))))
             .connect_lazy_with(options.application_name("draftgate").disable_statement_logging());
         Ok(Self { pool, connections, admission: None, scratch_schema })
     }
@@ -225,11 +232,19 @@ async fn freshen(db: &mut Db, idle_for: Duration) -> sqlx::Result<bool> {
     if idle_for < TRUSTED_IDLE_TIME && !rand::random_ratio(1, USES_OF_A_PLAN) {
         return Ok(true);
     }
-    answers(db.execute("DISCARD PLANS")).await
+    answered(db.execute("DISCARD PLANS")).await.map(|_| true)
 }
 
-async fn answers<T>(call: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<bool> {
-    tokio::time::timeout(PING_TIMEOUT, call).await.map_err(|_| sqlx::Error::PoolTimedOut)?.map(|_| true)
+async fn answered<T>(call: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
+    tokio::time::timeout(PING_TIMEOUT, call).await.map_err(|_| sqlx::Error::PoolTimedOut)?
+}
+
+async fn is_writable(db: &mut Db) -> sqlx::Result<bool> {
+    Ok(db.fetch_one("SHOW transaction_read_only").await?.try_get::<&str, _>(0)? == "off")
+}
+
+pub async fn require_writable(db: &mut Db) -> Result<()> {
+    is_writable(db).await?.then_some(()).ok_or(StoreError::ReadOnly)
 }
 
 /// The one clock that all replicas share.
@@ -237,6 +252,6 @@ pub async fn now(db: &mut Db) -> Result<Time> {
     Ok(sqlx::query_scalar("SELECT clock_timestamp()").fetch_one(db).await?)
 }
 
-fn column<'a, Row, Value>(rows: &'a [Row], value: impl Fn(&'a Row) -> Value) -> Vec<Value> {
+fn column<'a, Item, Value>(rows: &'a [Item], value: impl Fn(&'a Item) -> Value) -> Vec<Value> {
     rows.iter().map(value).collect()
 }

@@ -108,20 +108,29 @@ fn from_row(row: &PgRow) -> sqlx::Result<OutcomeRecord> {
     })
 }
 
-/// By receipt and place. `sources`, if given, hides all other sources' receipts.
+/// What a reader is limited to. An item whose kind could not be read is of none.
+#[derive(Default)]
+pub struct Readable<'a> {
+    pub sources: Option<&'a [String]>,
+    pub kinds: Option<Vec<&'a str>>,
+}
+
+/// By receipt and place.
 pub async fn of_receipts(
     db: &mut Db,
     receipts: &[Digest],
-    sources: Option<&[String]>,
+    readable: &Readable<'_>,
 ) -> Result<Vec<StoredOutcome>> {
     let rows = sqlx::query(
         "SELECT outcomes.*, coalesce((
              SELECT status = 'pending' AND body IS NULL AND expires_at > now()
              FROM drafts WHERE id = outcomes.draft AND revision = outcomes.revision), false) AS needs_body
-         FROM outcomes WHERE receipt = ANY($1) AND ($2 IS NULL OR source = ANY($2)) ORDER BY receipt, place",
+         FROM outcomes WHERE receipt = ANY($1) AND ($2 IS NULL OR source = ANY($2))
+           AND ($3 IS NULL OR kind = ANY($3)) ORDER BY receipt, place",
     )
     .bind(receipts)
-    .bind(sources)
+    .bind(readable.sources)
+    .bind(&readable.kinds)
     .fetch_all(db)
     .await?;
     let read = |row: &PgRow| {
@@ -156,7 +165,7 @@ impl Cursor {
 pub async fn list(
     db: &mut Db,
     query: &OutcomeQuery,
-    sources: Option<&[String]>,
+    readable: &Readable<'_>,
     before: Option<Cursor>,
     limit: i64,
 ) -> Result<Vec<OutcomeRecord>> {
@@ -164,16 +173,18 @@ pub async fn list(
         "SELECT * FROM outcomes
          WHERE ($1 IS NULL OR source = $1) AND ($2 IS NULL OR entity = $2) AND ($3 IS NULL OR outcome = $3)
            AND ($4 IS NULL OR source = ANY($4)) AND ($5 IS NULL OR (received_at, receipt, place) < ($5, $6, $7))
+           AND ($9 IS NULL OR kind = ANY($9))
          ORDER BY received_at DESC, receipt DESC, place DESC LIMIT $8",
     )
     .bind(&query.source)
     .bind(&query.entity)
     .bind(query.outcome.map(Outcome::as_str))
-    .bind(sources)
+    .bind(readable.sources)
     .bind(before.map(|cursor| cursor.0))
     .bind(before.map(|cursor| cursor.1))
     .bind(before.map(|cursor| cursor.2))
     .bind(limit)
+    .bind(&readable.kinds)
     .fetch_all(db)
     .await?;
     Ok(rows.iter().map(from_row).collect::<sqlx::Result<_>>()?)

@@ -23,16 +23,20 @@ pub async fn all(db: &mut Db) -> Result<Vec<Pause>> {
         .collect())
 }
 
-pub async fn pause(db: &mut Db, kind: Option<&str>, by: &str, now: Time) -> Result<()> {
+/// `given_at` is the broker's time of the command.
+pub async fn pause(db: &mut Db, kind: Option<&str>, by: &str, now: Time, given_at: Time) -> Result<()> {
     let insert = sqlx::query(
-        "INSERT INTO pauses (kind, paused_by, paused_at) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
+        "INSERT INTO pauses (kind, paused_by, paused_at, given_nanos) VALUES ($1, $2, $3, $4)
+         ON CONFLICT (kind) DO UPDATE SET given_nanos = greatest(pauses.given_nanos, $4)",
     );
-    insert.bind(kind.unwrap_or(EVERY_KIND)).bind(by).bind(now).execute(db).await?;
+    let insert = insert.bind(kind.unwrap_or(EVERY_KIND)).bind(by).bind(now);
+    insert.bind(given_at.timestamp_nanos_opt()).execute(db).await?;
     Ok(())
 }
 
-/// No kind lifts every pause.
-pub async fn resume(db: &mut Db, kind: Option<&str>) -> Result<()> {
-    sqlx::query("DELETE FROM pauses WHERE $1 IS NULL OR kind = $1").bind(kind).execute(db).await?;
+/// No kind lifts every pause. A pause that was given later stays, though it was applied first.
+pub async fn resume(db: &mut Db, kind: Option<&str>, given_at: Time) -> Result<()> {
+    let delete = sqlx::query("DELETE FROM pauses WHERE ($1 IS NULL OR kind = $1) AND given_nanos <= $2");
+    delete.bind(kind).bind(given_at.timestamp_nanos_opt()).execute(db).await?;
     Ok(())
 }

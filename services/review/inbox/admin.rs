@@ -86,19 +86,23 @@ async fn in_force(review: &Review, visitor: &Visitor, view: &View) -> Result<Val
     visitor.actor().require(Role::Admin)?;
     let (mut db, kinds) = (review.store.db().await?, || visitor.user.kinds.names());
     let mut known_kinds = kinds_with_drafts(&mut db, &visitor.user).await?;
-    known_kinds.extend(review.config.listed_kinds().map(str::to_owned));
+    known_kinds.extend(
+        review.config.listed_kinds().filter(|kind| visitor.user.kinds.allows(kind)).map(str::to_owned),
+    );
+    known_kinds.extend(kinds().into_iter().flatten().map(str::to_owned));
     let totals = overview::troubles(&mut db, kinds()).await?;
     let failed = DraftQuery { status: Some(Status::Failed), ..DraftQuery::default() };
     let cards_paging = Paging::new(view.notifications_page, totals.failed_cards);
     Ok(json!({
-        "guards": review.guards(&mut db, &known_kinds).await?,
+        "guards": review.guards(&mut db, &visitor.user, &known_kinds).await?,
         "kinds": known_kinds,
         "totals": totals,
         "held": held_sends::list(&mut db, kinds(), None, ROWS).await?,
         "failed_sends": listing::summaries(&mut db, &failed, kinds(), ROWS).await?,
         "failed_cards": cards::failures(&mut db, kinds(), cards_paging.offset, ROWS).await?,
         "cards_paging": cards_paging,
-        "invalid": invalid(&mut db, view).await?,
+        "has_every_kind": kinds().is_none(),
+        "invalid": if kinds().is_none() { invalid(&mut db, view).await? } else { Value::Null },
     }))
 }
 
