@@ -5,15 +5,16 @@ use axum::http::HeaderMap;
 
 use crate::common::{
     config::{Provider, Source},
-    http::idempotency_key,
-    mapping::Meta,
+    domain::{json, limits},
+    http::{Unpacked, idempotency_key},
+    mapping::{self, Meta},
     wire::FieldError,
 };
 
 /// Still within the room left in the broker's limit once it is escaped and encoded.
 const META_BYTES: usize = 8 * 1024;
 
-pub(super) fn of_webhook(source: &Source, headers: &HeaderMap) -> Result<Meta, FieldError> {
+pub(super) fn of_webhook(source: &Source, headers: &HeaderMap, body: &Unpacked) -> Result<Meta, FieldError> {
     let media_type = headers.get("content-type").map_or(&[][..], |value| value.as_bytes());
     let is_binary_cloudevent = source.provider == Some(Provider::Cloudevents)
         && headers.keys().any(|name| name.as_str().starts_with("ce-"))
@@ -23,6 +24,15 @@ pub(super) fn of_webhook(source: &Source, headers: &HeaderMap) -> Result<Meta, F
             || (is_binary_cloudevent && (name.starts_with("ce-") || name == "content-type"))
     })?;
     meta.0.extend(idempotency_key(headers)?.map(|key| (Meta::IDEMPOTENCY_KEY.to_owned(), key.to_owned())));
+    meta.0.extend(body.fault.clone().map(|fault| (Meta::UNPACKING_FAULT.to_owned(), fault)));
+    // Only a body that cannot be read without its type has it in its hash.
+    let name = mapping::media_type(&String::from_utf8_lossy(media_type));
+    let is_github_form = source.provider == Some(Provider::Github) && body.bytes.starts_with(b"payload=");
+    let is_plain =
+        ["", "application/json"].contains(&name.as_str()) || is_binary_cloudevent || is_github_form;
+    if !is_plain && json::parse(&body.bytes).is_err() {
+        meta.0.entry(Meta::CONTENT_TYPE.to_owned()).or_insert(limits::clip(&name, limits::ID_BYTES));
+    }
     Ok(meta)
 }
 

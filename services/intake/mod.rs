@@ -4,6 +4,7 @@
 //! that was acknowledged. It needs no database, and goes on accepting while that is down.
 
 mod access;
+mod handshake;
 mod meta;
 mod poll;
 mod rows;
@@ -17,7 +18,7 @@ use poll::Poller;
 use crate::common::{
     broker::Broker,
     config::{Config, Source},
-    domain::limits,
+    domain::{Digest, limits},
     http::{Problem, Tokens, Verifier},
     service::{Environment, Service},
 };
@@ -30,6 +31,7 @@ struct Intake {
     broker: Broker,
     tokens: Tokens,
     verifiers: HashMap<String, Verifier>,
+    handshake_tokens: HashMap<String, Digest>,
     refusal_log: access::RefusalLog,
 }
 
@@ -48,12 +50,13 @@ pub fn start(environment: &Environment) -> anyhow::Result<Service> {
         config: environment.config.clone(),
         broker: environment.broker.clone(),
         tokens: Tokens::of_sources(&environment.config)?,
+        handshake_tokens: handshake::tokens(&environment.config)?,
         refusal_log: access::RefusalLog::default(),
     };
     let routes = Router::new()
         .route(
             "/v1/intake/{source}",
-            post(webhook::accept).head(webhook::handshake).options(webhook::handshake),
+            post(webhook::accept).get(handshake::get).head(handshake::probe).options(handshake::probe),
         )
         .route("/v1/intake/{source}/rows", post(rows::accept))
         .layer(map_response(access::ask_for_basic))

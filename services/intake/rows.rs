@@ -8,13 +8,14 @@ use std::sync::Arc;
 use axum::{
     Json,
     extract::{Request, State},
+    http::{HeaderMap, header},
 };
 
 use super::{Intake, meta};
 use crate::common::{
     broker::Outgoing,
     domain::json,
-    http::{Problem, Segment, read_body},
+    http::{Problem, Segment, read_body, unpack},
     mapping::{self, Message},
     wire::{FieldError, Items, ROWS_PER_REQUEST, Ticket},
 };
@@ -27,16 +28,18 @@ pub(super) async fn accept(
     let (request, body) = request.into_parts();
     let source = intake.source(&name)?;
     intake.require_token(&name, source, &request)?;
-    let body = read_body(body, intake.body_limit()).await?;
-    let rows = mapping::elements(json::parse(&body).map_err(FieldError::whole)?)?
-        .filter(|rows| rows.len() <= ROWS_PER_REQUEST)
-        .ok_or_else(|| FieldError::whole(format!("expected an array of at most {ROWS_PER_REQUEST} rows")))?;
+    let limit = intake.body_limit();
+    let body = unpack(&request.headers, read_body(body, limit).await?, limit).await?.or_refuse()?;
+    let rows =
+        split(&request.headers, &body)?.filter(|rows| rows.len() <= ROWS_PER_REQUEST).ok_or_else(|| {
+            FieldError::whole(format!(
+                "expected an array of at most {ROWS_PER_REQUEST} rows, or as many JSON Lines"
+            ))
+        })?;
 
     let meta = meta::of_rows(source, &request.headers)?;
-    let messages: Vec<Message> = rows
-        .iter()
-        .map(|row| Message::handed_in(&name, source, meta.clone(), body.slice_ref(row.get().as_bytes())))
-        .collect();
+    let messages: Vec<Message> =
+        rows.iter().map(|row| Message::handed_in(&name, source, meta.clone(), body.slice_ref(row))).collect();
     let outgoing: Vec<Outgoing> =
         messages.iter().map(|message| Outgoing::intake(&intake.broker.names, message)).collect();
     let results = intake.broker.publish_all(&outgoing).await;
@@ -45,4 +48,16 @@ pub(super) async fn accept(
         .zip(results)
         .map(|(message, stored)| Ok(Ticket { receipt: message.receipt, sequence: stored?.sequence as i64 }));
     Ok(Json(Items { items: tickets.collect::<Result<_, Problem>>()? }))
+}
+
+/// An array is read as one under any label.
+fn split<'a>(headers: &HeaderMap, body: &'a [u8]) -> Result<Option<Vec<&'a [u8]>>, FieldError> {
+    let content_type = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    match json::parse(body).map_err(FieldError::whole).and_then(mapping::elements) {
+        Ok(Some(rows)) => Ok(Some(rows.into_iter().map(|row| row.get().as_bytes()).collect())),
+        _ if content_type.is_some_and(mapping::is_json_lines) => {
+            Ok(Some(mapping::lines(body).map(|(_, line)| line).take(ROWS_PER_REQUEST + 1).collect()))
+        }
+        other => other.map(|_| None),
+    }
 }

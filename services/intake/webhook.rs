@@ -1,19 +1,19 @@
-//! `/v1/intake/{source}`: one message, and the probes that providers send first.
+//! `/v1/intake/{source}`: one message.
 
 use std::sync::Arc;
 
 use axum::{
     Json,
     extract::{Request, State},
-    http::{HeaderMap, HeaderValue, header},
+    response::{IntoResponse, Response},
 };
 use chrono::Utc;
 
-use super::{Intake, meta};
+use super::{Intake, handshake, meta};
 use crate::common::{
     broker::Outgoing,
     config::Provider,
-    http::{Problem, Segment, read_body},
+    http::{Problem, Segment, read_body, unpack},
     mapping::{self, Item, Message},
     trace::{self, Span, SpanKind},
     wire::{Accepted, FieldError},
@@ -23,25 +23,40 @@ pub(super) async fn accept(
     State(intake): State<Arc<Intake>>,
     Segment(name): Segment<String>,
     request: Request,
-) -> Result<Json<Accepted>, Problem> {
+) -> Result<Response, Problem> {
     let (mut request, body) = request.into_parts();
     let source = intake.source(&name)?;
+    if let Some(answer) = handshake::in_query(&intake, &name, source, &request)? {
+        return Ok(answer);
+    }
     let verifier = intake.verifiers.get(&name);
     if verifier.is_none() {
         intake.require_token(&name, source, &request)?;
     }
-    let payload = read_body(body, intake.body_limit()).await?;
+    let sent = read_body(body, intake.body_limit()).await?;
+    let payload = unpack(&request.headers, sent.clone(), intake.body_limit()).await?;
     if source.provider == Some(Provider::StandardWebhooks) {
         meta::rename_svix_headers(&mut request.headers);
     }
     if let Some(verifier) = verifier {
-        verifier
-            .verify(&request.headers, request.uri.query(), &payload, Utc::now())
+        let verify = |body| verifier.verify(&request.headers, request.uri.query(), body, Utc::now());
+        // Some senders sign before they compress, and some after.
+        verify(&sent)
+            .or_else(
+                |reason| {
+                    if payload.bytes == sent { Err(reason) } else { verify(&payload.bytes).or(Err(reason)) }
+                },
+            )
             .map_err(|reason| intake.refuse(&name, "signature", reason))?;
+    }
+    drop(sent);
+    if let Some(answer) = handshake::in_body(source, &payload.bytes) {
+        return Ok(answer);
     }
     let parent = request.headers.get(trace::HEADER).and_then(|value| value.to_str().ok());
     let span = Span::start("intake", SpanKind::Server, parent);
-    let message = Message::handed_in(&name, source, meta::of_webhook(source, &request.headers)?, payload);
+    let meta = meta::of_webhook(source, &request.headers, &payload)?;
+    let message = Message::handed_in(&name, source, meta, payload.bytes);
     if source.is_native() {
         refuse_invalid(&intake, &message)?;
     }
@@ -50,7 +65,7 @@ pub(super) async fn accept(
     let mut outgoing = Outgoing::intake_once(&intake.broker.names, &message);
     outgoing.headers.extend(span.header());
     let stored = intake.broker.publish(&outgoing).await?;
-    Ok(Json(Accepted { receipt: message.receipt, duplicate: stored.duplicate }))
+    Ok(Json(Accepted { receipt: message.receipt, duplicate: stored.duplicate }).into_response())
 }
 
 /// A native producer can fix its request, so it is told at once and nothing is stored. A provider
@@ -62,20 +77,4 @@ fn refuse_invalid(intake: &Intake, message: &Message) -> Result<(), FieldError> 
             _ => Ok(()),
         }
     })
-}
-
-/// Answers Intercom's HEAD, and the OPTIONS with which a CloudEvents sender asks for leave to post.
-pub(super) async fn handshake(
-    State(intake): State<Arc<Intake>>,
-    Segment(name): Segment<String>,
-    headers: HeaderMap,
-) -> Result<HeaderMap, Problem> {
-    let mut answer = HeaderMap::from_iter([(header::ALLOW, HeaderValue::from_static("POST"))]);
-    if intake.source(&name)?.provider == Some(Provider::Cloudevents)
-        && let Some(origin) = headers.get("webhook-request-origin")
-    {
-        answer.insert("webhook-allowed-origin", origin.clone());
-        answer.insert("webhook-allowed-rate", HeaderValue::from_static("*"));
-    }
-    Ok(answer)
 }

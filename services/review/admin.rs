@@ -8,6 +8,7 @@ use uuid::Uuid;
 use super::{
     Review, State,
     commands::{Given, command_id},
+    streamed::{self, Piece},
 };
 use crate::common::{
     config::{Budget, Role, User},
@@ -59,12 +60,24 @@ pub(super) async fn held(
     review: State,
     actor: Actor,
     Params(query): Params<HeldQuery>,
-) -> Result<Json<Page<HeldSend>>, Problem> {
+) -> Result<Response, Problem> {
     let (_, user) = actor.require(Role::Admin)?;
     let held =
         held_sends::list(&mut *review.store.db().await?, user.kinds.names(), query.cursor, PAGE_ITEMS + 1)
             .await?;
-    Ok(Json(Page::cut(held, PAGE_ITEMS, |held| held.draft.id.to_string())))
+    let Page { items, next_cursor } = Page::cut(held, PAGE_ITEMS, |held| held.id.to_string());
+    let batches = streamed::batches(items.iter().map(|held| (held.id, held.bytes)));
+    let read = move |ids: Vec<Uuid>| {
+        let review = review.clone();
+        async move {
+            Ok(held_sends::among(&mut *review.store.db().await?, &ids)
+                .await?
+                .iter()
+                .map(Piece::element)
+                .collect())
+        }
+    };
+    streamed::answer(Page::<HeldSend> { items: Vec::new(), next_cursor }, batches, read).await
 }
 
 pub(super) async fn pause(

@@ -1,8 +1,10 @@
-use axum::Json;
-use serde_json::value::RawValue;
+use axum::{Json, response::Response};
 use uuid::Uuid;
 
-use super::{Review, State};
+use super::{
+    Review, State,
+    streamed::{self, BATCH_BYTES, Piece},
+};
 use crate::common::{
     config::{Role, User},
     domain::Draft,
@@ -15,13 +17,19 @@ pub(super) async fn list(
     review: State,
     actor: Actor,
     Params(query): Params<DraftQuery>,
-) -> Result<Json<Page<Draft>>, Problem> {
+) -> Result<Response, Problem> {
     let (_, user) = actor.require(Role::Viewer)?;
     let limit = page_limit(query.limit)?;
-    let found =
-        listing::drafts(&mut *review.store.db().await?, &query, user.kinds.names(), limit + 1).await?;
-    let found = found.into_iter().map(|draft| review.config.as_shown(draft)).collect();
-    Ok(Json(Page::cut(found, limit, |draft| draft.id.to_string())))
+    let found = listing::sizes(&mut *review.store.db().await?, &query, user.kinds.names(), limit + 1).await?;
+    let Page { items, next_cursor } = Page::cut(found, limit, |(id, _)| id.to_string());
+    let read = move |ids: Vec<Uuid>| {
+        let (review, query) = (review.clone(), query.clone());
+        async move {
+            let drafts = listing::still_matching(&mut *review.store.db().await?, &query, &ids).await?;
+            Ok(drafts.into_iter().map(|draft| Piece::element(&review.config.as_shown(draft))).collect())
+        }
+    };
+    streamed::answer(Page::<Draft> { items: Vec::new(), next_cursor }, streamed::batches(items), read).await
 }
 
 pub(super) fn page_limit(limit: Option<i64>) -> Result<i64, FieldError> {
@@ -42,10 +50,18 @@ pub(super) async fn history(
     review: State,
     actor: Actor,
     Segment(id): Segment<Uuid>,
-) -> Result<Json<Items<Box<RawValue>>>, Problem> {
+) -> Result<Response, Problem> {
     let (_, user) = actor.require(Role::Viewer)?;
     let draft = review.draft_for(user, id).await?;
-    Ok(Json(Items { items: events::of_draft(&mut *review.store.db().await?, &draft).await? }))
+    let spans = events::spans_of_draft(&mut *review.store.db().await?, &draft, BATCH_BYTES).await?;
+    let read = move |span| {
+        let review = review.clone();
+        async move {
+            let payloads = events::in_span(&mut *review.store.db().await?, draft.key, id, span).await?;
+            Ok(payloads.into_iter().map(Piece::Element).collect())
+        }
+    };
+    streamed::answer(Items::<()> { items: Vec::new() }, spans, read).await
 }
 
 impl Review {

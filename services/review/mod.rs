@@ -11,6 +11,7 @@ mod origins;
 mod outcomes;
 mod receipts;
 mod slack;
+mod streamed;
 mod waiting;
 
 use std::sync::Arc;
@@ -19,6 +20,7 @@ use axum::{
     Router,
     extract::FromRequestParts,
     http::request::Parts,
+    middleware::map_request,
     routing::{get, post},
 };
 
@@ -26,7 +28,7 @@ use crate::common::{
     broker::Broker,
     config::Config,
     domain::Verb,
-    http::{Actor, Problem, Tokens},
+    http::{Actor, Problem, Tokens, unpack_request},
     service::{Environment, Service, Shutdown},
     store::Store,
 };
@@ -77,7 +79,7 @@ pub fn start(environment: &Environment) -> anyhow::Result<Service> {
             move |state, actor, id, headers, body| commands::give(verb, state, actor, id, headers, body);
         routes = routes.route(&format!("/v1/drafts/{{id}}/{verb}"), post(handler));
     }
-    Ok(Service::with_routes(routes.with_state(Arc::new(review))))
+    Ok(Service::with_routes(routes.layer(map_request(unpack_request)).with_state(Arc::new(review))))
 }
 
 impl FromRequestParts<Arc<Review>> for Actor {

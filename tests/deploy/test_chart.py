@@ -92,6 +92,13 @@ def test_every_service_is_probed_bounded_and_given_time_to_drain():
         assert pod(deployment)["terminationGracePeriodSeconds"] > 5 + 25
 
 
+def test_services_that_take_requests_stay_in_their_service_through_an_outage():
+    for name, deployment in render("Deployment").items():
+        [container] = pod(deployment)["containers"]
+        paths = [container[probe]["httpGet"]["path"] for probe in ("startupProbe", "readinessProbe")]
+        assert paths == (["/readyz", "/healthz"] if name in ("intake", "review") else ["/healthz", "/readyz"])
+
+
 def test_a_service_overrides_the_defaults():
     flags = [*PRODUCTION, "--set", "services.sender.replicas=0,services.notifier.enabled=false"]
     replicas = {

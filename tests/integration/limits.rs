@@ -25,12 +25,8 @@ async fn with_the_broker_stalled_intake_refuses_in_bounded_memory() {
         }
     }
     assert_contains(details, "limit of 50331648 bytes of bodies in flight");
-    if cfg!(target_os = "linux") {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", system.processes[0].pid())).unwrap();
-        let peak_kib: u64 =
-            status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap();
-        assert!(peak_kib < 200 << 10, "{peak_kib} KiB for 480 MiB offered");
-    }
+    let peak = system.processes[0].peak_memory_mib();
+    assert!(peak < Some(200), "{peak:?} MiB for 480 MiB offered");
     proxy.set_stalled(false);
     until("intake accepts again", async || {
         system.post("raw", "/v1/intake/raw", &json!({})).await.status == 200

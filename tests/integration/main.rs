@@ -13,6 +13,7 @@ mod files;
 mod growth;
 mod guards;
 mod inbox;
+mod large_answers;
 mod layout;
 mod limits;
 mod mail;

@@ -53,6 +53,21 @@ async fn a_stream_that_could_drop_messages_is_refused_at_start() {
 }
 
 #[tokio::test]
+async fn a_stream_that_acknowledges_before_it_writes_is_refused_at_start() {
+    let system = System::prepare("").await;
+    system.run("", &["migrate"]).await.ok();
+    let mut config = json!(system.stream("INTAKE").await.cached_info().config);
+    config["persist_mode"] = json!("async");
+    system.jetstream().delete_stream("DRAFTGATE_INTAKE").await.unwrap();
+    system.nats.request("$JS.API.STREAM.CREATE.DRAFTGATE_INTAKE", config.to_string().into()).await.unwrap();
+    // An older server does not know the setting.
+    let output = system.run("", &["migrate"]).await;
+    let is_refused = output.stderr.contains("the stream DRAFTGATE_INTAKE has persist_mode");
+    let is_async = system.nats.is_server_compatible(2, 12, 0);
+    assert_eq!((is_refused, output.succeeded), (is_async, !is_async), "{output:?}");
+}
+
+#[tokio::test]
 async fn replicas_are_refused_only_on_a_broker_that_lets_them_drift_apart() {
     let system = System::prepare("").await;
     // A lone server that is new enough refuses them itself.

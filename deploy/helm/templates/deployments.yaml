@@ -42,12 +42,16 @@ spec:
           ports:
             - {name: http, containerPort: 8470}
             - {name: metrics, containerPort: 9470}
+          {{- $takesRequests := has $name (list "intake" "review") }}
+          # A pod that takes requests must be able to work before it joins its Service. It then stays there
+          # through an outage, so that callers get its 503 with Retry-After and not the ingress's error.
           startupProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: {{ ternary "/readyz" "/healthz" $takesRequests }}, port: http}
             periodSeconds: 2
+            timeoutSeconds: 3
             failureThreshold: 150
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: {{ ternary "/healthz" "/readyz" $takesRequests }}, port: http}
             periodSeconds: 5
             timeoutSeconds: 3
           # Not /readyz: a restart does not mend an outage of NATS or Postgres.
@@ -55,7 +59,7 @@ spec:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 10
             timeoutSeconds: 5
-          {{- if has $name (list "intake" "review") }}
+          {{- if $takesRequests }}
           # Requests still arrive until the proxies have dropped this pod.
           lifecycle:
             preStop:

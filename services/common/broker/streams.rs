@@ -55,6 +55,11 @@ impl Broker {
                 }
             };
             require(&format!("the stream {name}"), &info.config, &safe_stream(stream))?;
+            // Only NATS 2.12 and later know this setting, and they leave it out at its default.
+            ensure!(
+                info.config["persist_mode"] != "async",
+                "the stream {name} has persist_mode = \"async\", which can lose messages; create it again without that"
+            );
             self.require_safe_replication(&name, info.config["num_replicas"].as_u64().unwrap_or(1))?;
             for subject in self.names.subjects(stream) {
                 let is_captured = info.config["subjects"]

@@ -4,6 +4,7 @@
 mod auto_approve;
 mod budget;
 mod destination;
+mod handshake;
 mod kind;
 mod poll;
 mod provider;
@@ -27,6 +28,7 @@ use serde::Deserialize;
 pub use auto_approve::AutoApprove;
 pub use budget::{Allowance, Budget, KindBudgets};
 pub use destination::{Destination, Endpoint, HeaderSetting, MailServer, Method, Tls};
+pub use handshake::Handshake;
 pub use kind::Kind;
 use kind::KindSettings;
 pub use poll::Poll;

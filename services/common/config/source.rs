@@ -4,7 +4,7 @@ use anyhow::{Context as _, ensure};
 use axum::http::HeaderName;
 use serde::Deserialize;
 
-use super::{Interval, KindFilter, Name, Poll, Provider, Rule, Scheme, Secret, Secrets, WebUrl};
+use super::{Handshake, Interval, KindFilter, Name, Poll, Provider, Rule, Scheme, Secret, Secrets, WebUrl};
 use crate::common::domain::{OnTie, VersionMode};
 
 /// A configured producer.
@@ -26,6 +26,7 @@ pub struct Source {
     /// The URL that the provider posts to, where it signs that.
     pub public_url: Option<WebUrl>,
     hmac: Option<Scheme>,
+    pub handshake: Option<Handshake>,
     /// Further HTTP headers for the rules.
     headers: Vec<String>,
     pub rules: Vec<Rule>,
@@ -63,6 +64,7 @@ impl Source {
             "provider = \"hmac\" and an `hmac` table go together"
         );
         self.hmac.as_ref().map_or(Ok(()), Scheme::check)?;
+        self.handshake.as_ref().map_or(Ok(()), Handshake::check)?;
         let is_signed = !self.secret.0.is_empty();
         ensure!(
             !is_signed || !self.scheme().header.is_empty(),

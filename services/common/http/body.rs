@@ -1,8 +1,12 @@
-use std::time::Duration;
+use std::{
+    io::{self, Read},
+    time::Duration,
+};
 
 use axum::{
     body::{Body, HttpBody},
-    http::StatusCode,
+    extract::Request,
+    http::{HeaderMap, StatusCode},
 };
 use bytes::Bytes;
 use futures_util::StreamExt;
@@ -12,7 +16,7 @@ use tokio::{
     time::timeout,
 };
 
-use super::Problem;
+use super::{Problem, compression::Coding};
 use crate::common::{
     domain::{json, limits},
     wire::{FieldError, read_object},
@@ -52,6 +56,11 @@ impl Held {
     }
 }
 
+fn no_room() -> Problem {
+    Problem::overloaded(BYTES_IN_FLIGHT, "bytes of bodies in flight")
+}
+
+/// The body as it was sent, which is what a signature covers.
 pub async fn read_body(body: Body, limit: usize) -> Result<Bytes, Problem> {
     let (limit, declared) = (limit.min(BYTES_IN_FLIGHT), body.size_hint().lower());
     let mut chunks = body.into_data_stream();
@@ -63,7 +72,7 @@ pub async fn read_body(body: Body, limit: usize) -> Result<Bytes, Problem> {
             }
             match chunks.next().await {
                 Some(Ok(chunk)) if held.push(&chunk) => {}
-                Some(Ok(_)) => break Problem::overloaded(BYTES_IN_FLIGHT, "bytes of bodies in flight"),
+                Some(Ok(_)) => break no_room(),
                 Some(Err(_)) => {
                     return Err(Problem::new(
                         StatusCode::BAD_REQUEST,
@@ -83,6 +92,55 @@ pub async fn read_body(body: Body, limit: usize) -> Result<Bytes, Problem> {
         let detail = format!("the body did not arrive within {} seconds", BODY_TIMEOUT.as_secs());
         Err(Problem::new(StatusCode::REQUEST_TIMEOUT, "too_slow", detail))
     })
+}
+
+/// A body without its `Content-Encoding`, or as it came and with the reason.
+pub struct Unpacked {
+    pub bytes: Bytes,
+    pub fault: Option<String>,
+}
+
+impl Unpacked {
+    /// For a sender that can be told.
+    pub fn or_refuse(self) -> Result<Bytes, FieldError> {
+        self.fault.map_or(Ok(self.bytes), |fault| Err(FieldError::whole(fault)))
+    }
+}
+
+/// What comes out is held to the limit, and to the room, like a body that came so.
+pub async fn unpack(headers: &HeaderMap, packed: Bytes, limit: usize) -> Result<Unpacked, Problem> {
+    let Some(coding) = Coding::of(headers) else { return Ok(Unpacked { bytes: packed, fault: None }) };
+    let work = tokio::task::spawn_blocking(move || match hold_unpacked(&coding, &packed, limit) {
+        Ok(held) => held.map(|held| Unpacked { bytes: Bytes::from_owner(held), fault: None }),
+        Err(error) => {
+            let fault = coding.fault(&packed, &error).map(|fault| format!("the body {fault}"));
+            Ok(Unpacked { bytes: packed, fault })
+        }
+    });
+    work.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+}
+
+fn hold_unpacked(coding: &Coding, packed: &[u8], limit: usize) -> io::Result<Result<Held, Problem>> {
+    let mut reader = coding.reader(packed, limit)?;
+    let (mut held, mut chunk) = (Held { bytes: Vec::new(), share: None }, [0; 32 * 1024]);
+    loop {
+        match reader.read(&mut chunk)? {
+            0 => return Ok(Ok(held)),
+            count if held.bytes.len() + count > limit => return Ok(Err(Problem::too_large(limit))),
+            count if !held.push(&chunk[..count]) => return Ok(Err(no_room())),
+            _ => {}
+        }
+    }
+}
+
+/// A layer for routes that take small bodies, so that each of them can be sent compressed.
+pub async fn unpack_request(request: Request) -> Result<Request, Problem> {
+    if Coding::of(request.headers()).is_none() {
+        return Ok(request);
+    }
+    let (request, body) = request.into_parts();
+    let body = unpack(&request.headers, read_body(body, JSON_BODY_BYTES).await?, JSON_BODY_BYTES).await?;
+    Ok(Request::from_parts(request, body.or_refuse()?.into()))
 }
 
 /// An empty body reads as an empty object.

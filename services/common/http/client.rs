@@ -1,4 +1,4 @@
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, io::Read, time::Duration};
 
 use anyhow::Context as _;
 use reqwest::{
@@ -7,6 +7,7 @@ use reqwest::{
     redirect::Policy,
 };
 
+use super::compression::Coding;
 use crate::common::{config::Secret, domain::limits};
 
 /// A client for one configured address. It follows no redirect, so its credentials go nowhere else.
@@ -29,13 +30,25 @@ pub fn cause_of(error: reqwest::Error) -> String {
     }
 }
 
+/// A server may compress unasked. The limit holds both before and after unpacking.
 pub async fn read_answer(mut response: reqwest::Response, limit: usize) -> Result<Vec<u8>, String> {
     let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(cause_of)? {
+    while body.len() <= limit
+        && let Some(chunk) = response.chunk().await.map_err(cause_of)?
+    {
         body.extend_from_slice(&chunk);
-        if body.len() > limit {
-            return Err(format!("the answer is over the limit of {limit} bytes"));
+    }
+    if let Some(coding) = Coding::of(response.headers()).filter(|_| body.len() <= limit) {
+        let mut unpacked = Vec::new();
+        match coding.reader(&body, limit).and_then(|mut reader| reader.read_to_end(&mut unpacked)) {
+            Ok(_) => body = unpacked,
+            Err(error) => {
+                coding.fault(&body, &error).map_or(Ok(()), |fault| Err(format!("the answer {fault}")))?
+            }
         }
+    }
+    if body.len() > limit {
+        return Err(format!("the answer is over the limit of {limit} bytes"));
     }
     Ok(body)
 }
@@ -65,7 +78,12 @@ pub fn secret_headers(
 /// The start of an error's body, to follow its status in a reason.
 pub async fn excerpt(mut response: reqwest::Response) -> String {
     let start = response.chunk().await.ok().flatten().unwrap_or_default();
-    match String::from_utf8_lossy(&start).trim() {
+    let mut unpacked = Vec::new();
+    if let Some(coding) = Coding::of(response.headers()) {
+        // The rest may be missing, which is an error that leaves what was read.
+        _ = coding.reader(&start, 1024).and_then(|mut reader| reader.read_to_end(&mut unpacked));
+    }
+    match String::from_utf8_lossy(if unpacked.is_empty() { &start } else { &unpacked }).trim() {
         "" => String::new(),
         text => format!(": {}", limits::clip(text, 200)),
     }

@@ -3,6 +3,7 @@
 mod auth;
 mod body;
 mod client;
+mod compression;
 mod extract;
 mod limits;
 mod problem;
@@ -11,7 +12,7 @@ mod server;
 mod signature;
 
 pub use auth::{Actor, Tokens, credentials};
-pub use body::{read_body, read_json};
+pub use body::{Unpacked, read_body, read_json, unpack, unpack_request};
 pub use client::{cause_of, client, excerpt, read_answer, secret_headers};
 pub use extract::{Params, Segment, idempotency_key};
 pub use problem::Problem;

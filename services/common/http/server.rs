@@ -9,7 +9,7 @@ use axum::{
     Router,
     body::Body,
     extract::{ConnectInfo, MatchedPath},
-    http::{Request, StatusCode},
+    http::Request,
     middleware::{Next, from_fn},
     response::{IntoResponse, Response},
 };
@@ -25,12 +25,15 @@ use hyper_util::{
     service::TowerToHyperService,
 };
 use tokio::{net::TcpListener, sync::Semaphore};
+use tokio_io_timeout::TimeoutWriter;
 
 use super::{Problem, limits};
 use crate::common::{backoff::Backoff, metrics::METRICS, service::Shutdown};
 
 /// Also how long an idle connection stays open, so it is above the 60 s of common load balancers.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
+/// A client that takes nothing of its answer for this long is cut off, which frees what the answer holds.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
 /// Further ones wait in the listener's queue.
 const CONNECTIONS: usize = 8000;
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
@@ -41,13 +44,7 @@ pub async fn serve(listener: TcpListener, routes: Router, shutdown: Shutdown) {
     let routes = routes
         .layer(from_fn(timed))
         .fallback(async || Problem::not_found("no such route in the services that this process runs"))
-        .method_not_allowed_fallback(async || {
-            Problem::new(
-                StatusCode::METHOD_NOT_ALLOWED,
-                "method_not_allowed",
-                "this route takes another method",
-            )
-        });
+        .method_not_allowed_fallback(async || Problem::wrong_method("this route takes another method"));
     let mut builder = http1::Builder::new();
     builder
         .timer(TokioTimer::new())
@@ -67,6 +64,9 @@ pub async fn serve(listener: TcpListener, routes: Router, shutdown: Shutdown) {
         };
         backoff.succeeded();
         _ = socket.set_nodelay(true);
+        let mut socket = TimeoutWriter::new(socket);
+        socket.set_timeout(Some(WRITE_TIMEOUT));
+        let socket = Box::pin(socket);
         let routes = TowerToHyperService::new(routes.clone());
         let service = service_fn(move |mut request: Request<Incoming>| {
             request.extensions_mut().insert(ConnectInfo(peer));

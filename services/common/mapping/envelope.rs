@@ -4,7 +4,10 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::value::RawValue;
 
-use super::{Message, Meta, cloudevents, elements};
+use super::{
+    Message, Meta, cloudevents, elements,
+    formats::{self, Payload},
+};
 use crate::common::{
     config::{Provider, Source},
     domain::{Digest, json},
@@ -18,6 +21,17 @@ pub(super) struct Envelope {
     pub event_id: Option<String>,
 }
 
+impl Envelope {
+    /// An id in a header names the whole message, and would make one line a repeat of another.
+    fn of_line(self, place: usize, source: &Source, meta: &Meta) -> Self {
+        let in_header = source.scheme().id_header.as_ref().and_then(|name| meta.get(&name.to_lowercase()));
+        let shared = in_header.or(meta.get(Meta::IDEMPOTENCY_KEY).filter(|_| self.event_id.is_none()));
+        let own =
+            shared.map(|id| Digest::of_fields(&[id.as_bytes(), &(place as u64).to_be_bytes()]).to_string());
+        Self { event_id: own.or(self.event_id), ..self }
+    }
+}
+
 /// One bad event of a batch does not fail the others.
 pub(super) fn unwrap(
     source: &Source,
@@ -29,8 +43,17 @@ pub(super) fn unwrap(
         Some(Provider::Cloudevents) => cloudevents::from_binary_mode(meta, &message.payload)?,
         _ => None,
     };
-    let whole = json::parse(rewritten.as_ref().map_or(&message.payload, |text| text.as_bytes()))
-        .map_err(FieldError::whole)?;
+    let whole =
+        match formats::read(rewritten.as_ref().map_or(&message.payload, |text| text.as_bytes()), meta)? {
+            Payload::Json(whole) => whole,
+            Payload::Form(fields) => return Ok(vec![open(source, &fields, meta)]),
+            Payload::Lines(lines) => {
+                let open_line = |(place, line): (usize, Result<_, _>)| {
+                    Ok(open(source, line?, meta)?.of_line(place, source, meta))
+                };
+                return Ok(lines.into_iter().enumerate().map(open_line).collect());
+            }
+        };
     let batch = match source.provider {
         Some(Provider::Hubspot | Provider::Cloudevents) => elements(whole)?,
         _ => None,

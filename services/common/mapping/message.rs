@@ -52,6 +52,10 @@ pub struct Meta(pub BTreeMap<String, String>);
 
 impl Meta {
     pub const IDEMPOTENCY_KEY: &str = "idempotency-key";
+    /// Says how to read a payload that is not JSON.
+    pub const CONTENT_TYPE: &str = "content-type";
+    /// Why the payload is still compressed.
+    pub const UNPACKING_FAULT: &str = "draftgate-unpacking-fault";
     pub const NONCE: &str = "draftgate-nonce";
     /// Names the event for the rows of a file, which come with no headers.
     pub const EVENT: &str = "draftgate-event";

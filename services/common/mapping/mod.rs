@@ -4,6 +4,7 @@
 mod cloudevents;
 mod columns;
 mod envelope;
+mod formats;
 mod message;
 mod native;
 mod rules;
@@ -14,12 +15,14 @@ mod tests;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
+use formats::Payload;
+pub use formats::{is_json_lines, lines, media_type};
 pub use message::{Message, Meta};
 use native::Origin;
 
 use super::{
     config::Config,
-    domain::{Digest, KeyName, Proposal, Time, json, limits},
+    domain::{Digest, KeyName, Proposal, Time, limits},
     wire::{FieldError, NativeProposal, read_object},
 };
 
@@ -100,20 +103,28 @@ fn try_map(config: &Config, message: &Message) -> Result<Vec<Item>, FieldError> 
     if !source.is_native() {
         return rules::apply(origin, &meta);
     }
-    let payload = json::parse(&message.payload).map_err(FieldError::whole)?;
     let read_native =
         if meta.get(Meta::FORMAT) == Some("csv") { columns::read } else { read_object::<NativeProposal> };
     let read = |place: usize, raw: &RawValue| match read_native(raw) {
         Ok(native) => origin.item(native, place),
         Err(error) => error.into(),
     };
-    let Some(elements) = elements(payload)? else { return Ok(vec![read(0, payload)]) };
-    let located = elements.into_iter().enumerate().map(|(place, raw)| match read(place, raw) {
-        Item::Invalid { error, entity, name } => {
-            Item::Invalid { error: error.within(format_args!("[{place}]")), entity, name }
-        }
-        item => item,
-    });
+    let elements = match formats::read(&message.payload, &meta)? {
+        Payload::Json(whole) => match elements(whole)? {
+            Some(elements) => elements.into_iter().map(Ok).collect(),
+            None => return Ok(vec![read(0, whole)]),
+        },
+        Payload::Lines(lines) => lines,
+        Payload::Form(fields) => return Ok(vec![read(0, &fields)]),
+    };
+    let located =
+        elements.into_iter().enumerate().map(|(place, raw)| match raw.map(|raw| read(place, raw)) {
+            Err(error) => error.into(),
+            Ok(Item::Invalid { error, entity, name }) => {
+                Item::Invalid { error: error.within(format_args!("[{place}]")), entity, name }
+            }
+            Ok(item) => item,
+        });
     Ok(located.collect())
 }
 

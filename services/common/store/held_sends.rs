@@ -1,8 +1,9 @@
+use serde::Serialize;
 use sqlx::Row;
 use uuid::Uuid;
 
-use super::{Db, Result, drafts};
-use crate::common::wire::HeldSend;
+use super::{Db, Result, drafts, listing::draft_bytes};
+use crate::common::{domain::Time, wire::HeldSend};
 
 /// Holds those of the drafts that are still approved, and returns how many were not held before.
 pub async fn add(db: &mut Db, drafts: &[Uuid], cause: &str) -> Result<u64> {
@@ -31,18 +32,40 @@ pub async fn remove(db: &mut Db, drafts: &[Uuid]) -> Result<()> {
     Ok(())
 }
 
+/// A held send without its text.
+#[derive(Serialize)]
+pub struct Summary {
+    pub id: Uuid,
+    pub kind: String,
+    pub entity: String,
+    pub cause: String,
+    pub since: Time,
+    pub bytes: i64,
+}
+
 /// Oldest draft first. `kinds` is what the reader is limited to.
 pub async fn list(
     db: &mut Db,
     kinds: Option<Vec<&str>>,
     after: Option<Uuid>,
     limit: i64,
-) -> Result<Vec<HeldSend>> {
-    let rows = sqlx::query(
-        "SELECT drafts.*, cause, held_at FROM held_sends JOIN drafts ON id = draft
+) -> Result<Vec<Summary>> {
+    let rows = sqlx::query_as(concat!(
+        "SELECT id, kind, entity, cause, held_at, ",
+        draft_bytes!(),
+        " FROM held_sends JOIN drafts ON id = draft
          WHERE status = 'approved' AND ($1 IS NULL OR kind = ANY($1)) AND ($2 IS NULL OR draft > $2) ORDER BY draft LIMIT $3",
-    );
+    ));
     let rows = rows.bind(kinds).bind(after).bind(limit).fetch_all(db).await?;
+    let read = |(id, kind, entity, cause, since, bytes)| Summary { id, kind, entity, cause, since, bytes };
+    Ok(rows.into_iter().map(read).collect())
+}
+
+/// Those of the drafts that are still held, oldest first.
+pub async fn among(db: &mut Db, ids: &[Uuid]) -> Result<Vec<HeldSend>> {
+    let sql = "SELECT drafts.*, cause, held_at FROM held_sends JOIN drafts ON id = draft
+               WHERE status = 'approved' AND draft = ANY($1) ORDER BY draft";
+    let rows = sqlx::query(sql).bind(ids).fetch_all(db).await?;
     let read = |row| {
         Ok(HeldSend {
             draft: drafts::from_row(row)?,

@@ -23,8 +23,17 @@ macro_rules! matching {
     };
 }
 
+/// About how long a draft is as JSON. `octet_length` does not fetch the text.
+macro_rules! draft_bytes {
+    () => {
+        "1024::bigint + octet_length(context) + coalesce(octet_length(body), 0)
+         + coalesce(octet_length(subject), 0) + coalesce(octet_length(recipient), 0)"
+    };
+}
+pub(super) use draft_bytes;
+
 macro_rules! newest_first {
-    ($columns:literal) => {
+    ($columns:expr) => {
         concat!(
             "SELECT ",
             $columns,
@@ -59,6 +68,24 @@ pub async fn drafts(
     let rows =
         filtered(newest_first!("*"), query, kinds).bind(query.cursor).bind(limit).fetch_all(db).await?;
     drafts::from_rows(&rows)
+}
+
+/// The id and the size of each, newest first.
+pub async fn sizes(
+    db: &mut Db,
+    query: &DraftQuery,
+    kinds: Option<Vec<&str>>,
+    limit: i64,
+) -> Result<Vec<(Uuid, i64)>> {
+    let sql = newest_first!(concat!("id, ", draft_bytes!(), " AS bytes"));
+    let rows = filtered(sql, query, kinds).bind(query.cursor).bind(limit).fetch_all(db).await?;
+    rows.iter().map(|row| Ok((row.try_get("id")?, row.try_get("bytes")?))).collect()
+}
+
+/// Those of the drafts that have not changed out of the query since they were found, newest first.
+pub async fn still_matching(db: &mut Db, query: &DraftQuery, ids: &[Uuid]) -> Result<Vec<Draft>> {
+    let sql = concat!("SELECT * FROM drafts WHERE", matching!(), "AND id = ANY($7) ORDER BY id DESC");
+    drafts::from_rows(&filtered(sql, query, None).bind(ids).fetch_all(db).await?)
 }
 
 /// What a list shows of a draft. Its texts are only their first 200 characters.

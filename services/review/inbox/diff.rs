@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use similar::{ChangeTag, TextDiff};
+use tokio::sync::Semaphore;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::pages::shown;
@@ -34,7 +35,13 @@ pub(super) async fn between(before: Content, after: Content) -> Vec<Change> {
 
 /// Runs any number of comparisons under one time budget, on a thread that serves no requests.
 pub(super) async fn comparing<T: Send + 'static>(work: impl FnOnce(&Comparer) -> T + Send + 'static) -> T {
-    let work = tokio::task::spawn_blocking(|| work(&Comparer { deadline: Instant::now() + TIME_BUDGET }));
+    // More at once would only take the cores from the other services, and memory with each.
+    static TURNS: Semaphore = Semaphore::const_new(2);
+    let turn = TURNS.acquire().await;
+    let work = tokio::task::spawn_blocking(move || {
+        let _turn = turn;
+        work(&Comparer { deadline: Instant::now() + TIME_BUDGET })
+    });
     work.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
 }
 

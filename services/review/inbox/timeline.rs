@@ -17,6 +17,8 @@ use crate::common::{
 };
 
 const PAGE: PageSize = PageSize { entries: 50, bytes: 2 * 1024 * 1024 };
+/// Markup can be many times as long as its text. The entry that passes this is the page's oldest.
+const MARKUP_BYTES: usize = 512 * 1024;
 
 #[derive(Serialize)]
 pub(super) struct Timeline {
@@ -71,7 +73,14 @@ fn tell(history: History, is_revised: bool, comparer: &Comparer) -> Timeline {
         }
         Happening::Refused { at, detail, .. } => aside(at, "A command was refused".into(), detail),
     });
-    Timeline { earlier: history.earlier, entries: entries.collect() }
+    let mut entries: Vec<Entry> = entries.collect();
+    let mut bytes = 0;
+    let oldest = entries.iter().rposition(|entry| {
+        bytes += entry.changes.iter().map(|change| change.html.len()).sum::<usize>();
+        bytes > MARKUP_BYTES
+    });
+    let oldest = oldest.unwrap_or(0);
+    Timeline { earlier: history.earlier + oldest as i64, entries: entries.split_off(oldest) }
 }
 
 fn title(event: &CloudEvent<EventData>) -> String {

@@ -38,7 +38,7 @@ impl Call {
 pub struct Reply {
     status: u16,
     headers: Vec<(&'static str, String)>,
-    body: String,
+    body: Vec<u8>,
     delay: Duration,
 }
 
@@ -60,7 +60,11 @@ impl Reply {
     }
 
     pub fn with_body(self, body: Value) -> Self {
-        Self { body: body.to_string(), ..self }
+        self.with_bytes(body.to_string())
+    }
+
+    pub fn with_bytes(self, body: impl Into<Vec<u8>>) -> Self {
+        Self { body: body.into(), ..self }
     }
 
     pub fn with_header(mut self, name: &'static str, value: impl ToString) -> Self {

@@ -4,6 +4,7 @@ use futures_util::TryStreamExt;
 pub use history::{Happening, History, PageSize, history};
 use serde_json::value::RawValue;
 use sqlx::Row;
+use uuid::Uuid;
 
 use super::{
     Db, Result, column,
@@ -29,11 +30,27 @@ pub async fn append(db: &mut Db, events: &[Event], payloads: &[String]) -> Resul
     Ok(())
 }
 
-/// A draft's history, oldest first, as it was published.
-pub async fn of_draft(db: &mut Db, draft: &Draft) -> Result<Vec<Box<RawValue>>> {
-    let sql = "SELECT payload FROM events WHERE key = $1 AND draft = $2 ORDER BY sequence";
-    let payloads: Vec<String> = sqlx::query_scalar(sql).bind(draft.key).bind(draft.id).fetch_all(db).await?;
-    payloads.into_iter().map(|payload| Ok(RawValue::from_string(payload).map_err(damaged)?)).collect()
+/// Cuts a draft's history into spans of about so many bytes, each as its first and last sequence.
+pub async fn spans_of_draft(db: &mut Db, draft: &Draft, bytes: i64) -> Result<Vec<(i64, i64)>> {
+    let spans = sqlx::query_as(
+        "SELECT min(sequence), max(sequence) FROM (
+             SELECT sequence, sum(octet_length(payload)) OVER (ORDER BY sequence) / $3 AS span
+             FROM events WHERE key = $1 AND draft = $2) sized
+         GROUP BY span ORDER BY span",
+    );
+    Ok(spans.bind(draft.key).bind(draft.id).bind(bytes).fetch_all(db).await?)
+}
+
+/// A draft's events within a span, oldest first, as they were published.
+pub async fn in_span(db: &mut Db, key: Digest, draft: Uuid, span: (i64, i64)) -> Result<Vec<String>> {
+    let payloads = sqlx::query_scalar(
+        "SELECT payload FROM events WHERE key = $1 AND draft = $2 AND sequence BETWEEN $3 AND $4 ORDER BY sequence",
+    );
+    let payloads: Vec<String> =
+        payloads.bind(key).bind(draft).bind(span.0).bind(span.1).fetch_all(db).await?;
+    // They go into an answer as they are, where a damaged one would break the whole.
+    let checked = |payload| Ok(Box::<str>::from(RawValue::from_string(payload).map_err(damaged)?).into());
+    payloads.into_iter().map(checked).collect()
 }
 
 /// A draft's last event, or its last before a sequence.
