@@ -4,12 +4,14 @@
 //! and hands the text in as a `write` command for that revision, so the approver drops text that
 //! was overtaken. A crash during a call costs that call again.
 
+mod answer;
 mod model;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use chrono::Utc;
 use model::{Client, Failure, Prompt};
+use tracing::warn;
 
 use crate::common::{
     backoff::Backoff,
@@ -101,7 +103,13 @@ impl Job for Drafter {
             });
             Backoff::new("record token use").note(recorded.await);
         }
-        Ok(match result.and_then(|body| fitting(task, body)) {
+        let result = result.and_then(|body| fitting(task, body));
+        if let Err(Failure::Passing(cause, _) | Failure::Lasting(cause)) = &result {
+            // The API's own words can quote the prompt or the key, so only the draft's reason has them.
+            let summary = cause.split(':').next().unwrap_or_default();
+            warn!("the model {} wrote no text for draft {}: {summary}", writer.model, draft.id);
+        }
+        Ok(match result {
             Ok(body) => self.report(
                 task,
                 Next::Done,

@@ -1,21 +1,29 @@
-//! One call to an OpenAI-compatible or Anthropic API. Both answer 200 for text that is cut short
-//! or refused, so only an answer that says it is complete counts.
+//! One call to an OpenAI-compatible or Anthropic API.
 
-use std::time::Duration;
+use std::{
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    time::Duration,
+};
 
 use anyhow::Context as _;
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
-use serde_json::{Value, json};
+use reqwest::{
+    StatusCode,
+    header::{HeaderMap, HeaderValue},
+};
+use serde_json::{Map, Value, json};
 
+use super::answer::{self, ApiError};
 use crate::common::{
-    config::{Model, ModelApi},
-    domain::{Usage, limits},
+    config::{Model, ModelApi, WebUrl},
+    domain::Usage,
     http::{self, cause_of, read_answer, retry_after},
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 /// Anthropic requires a limit.
 const DEFAULT_MAX_TOKENS: u32 = 4096;
+/// OpenAI's reasoning models take the limit only under this name, which many other servers ignore or refuse.
+const COMPLETION_LIMIT: &str = "max_completion_tokens";
 const ANSWER_BYTES: usize = 4 * 1024 * 1024;
 
 pub(super) struct Prompt {
@@ -23,6 +31,7 @@ pub(super) struct Prompt {
     pub user: String,
 }
 
+/// In a cause, whatever the API said stands behind the first colon.
 pub(super) enum Failure {
     Passing(String, Option<Duration>),
     Lasting(String),
@@ -35,92 +44,94 @@ pub(super) struct Client {
     headers: HeaderMap,
     model: String,
     max_tokens: Option<u32>,
+    wants_completion_limit: AtomicBool,
+    extra_body: Map<String, Value>,
+}
+
+struct Reply {
+    answer: Value,
+    error: Option<ApiError>,
+    retry_after: Option<Duration>,
 }
 
 impl Client {
     pub fn new(name: &str, model: &Model) -> anyhow::Result<Self> {
         let setting = format!("models.{name}.api_key");
         let key = model.api_key.as_ref().map(|key| key.resolve(&setting)).transpose()?;
-        let base = |default: &str| model.base_url.as_ref().map_or(default.to_owned(), |url| url.joined(""));
-        let mut headers = HeaderMap::new();
-        let (url, credentials) = match model.api {
-            ModelApi::OpenAi => (
-                format!("{}/chat/completions", base("https://api.openai.com/v1")),
-                key.map(|key| ("authorization", format!("Bearer {key}"))),
-            ),
+        let mut headers = http::secret_headers(&model.headers, None, &format!("models.{name}"))?;
+        let credentials = match model.api {
+            ModelApi::OpenAi => key.map(|key| ("authorization", format!("Bearer {key}"))),
             ModelApi::Anthropic => {
-                headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
-                // Anthropic's own clients take a base with no version, and OpenAI's one with it.
-                (
-                    format!("{}/v1/messages", base("https://api.anthropic.com").trim_end_matches("/v1")),
-                    key.map(|key| ("x-api-key", key)),
-                )
+                headers.entry("anthropic-version").or_insert(HeaderValue::from_static("2023-06-01"));
+                key.map(|key| ("x-api-key", key))
             }
         };
         if let Some((header, value)) = credentials {
-            headers.insert(
-                HeaderName::from_static(header),
-                value.parse().ok().with_context(|| format!("{setting} cannot be sent in a header"))?,
-            );
+            let value =
+                value.parse().ok().with_context(|| format!("{setting} cannot be sent in a header"))?;
+            headers.insert(header, value);
         }
-        let http = http::client(&url, model.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0))?;
+        let url = endpoint(model.api, model.base_url.as_ref());
         Ok(Self {
-            http,
+            http: http::client(&url, model.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0))?,
             api: model.api,
+            wants_completion_limit: url.starts_with("https://api.openai.com/").into(),
             url,
             headers,
             model: model.model.clone(),
             max_tokens: model.max_tokens,
+            extra_body: model.extra_body.0.clone(),
         })
     }
 
     /// Tokens may be used whether or not the text is.
     pub async fn complete(&self, prompt: &Prompt) -> (Result<String, Failure>, Option<Usage>) {
-        let answer = match self.call(prompt).await {
-            Ok(answer) => answer,
-            Err(failure) => return (Err(failure), None),
+        let Reply { answer, error, retry_after } = match self.ask(prompt).await {
+            Ok(reply) => reply,
+            Err(cause) => {
+                return (Err(Failure::Passing(format!("cannot reach the model ({cause})"), None)), None);
+            }
         };
-        let (text, [input, output]) = match self.api {
-            ModelApi::OpenAi => (openai_text(&answer), ["prompt_tokens", "completion_tokens"]),
-            ModelApi::Anthropic => (anthropic_text(&answer), ["input_tokens", "output_tokens"]),
+        let usage =
+            (error.is_none() || answer["usage"].is_object()).then(|| answer::usage(self.api, &answer));
+        let text = match error {
+            Some(error) => Err(self.failure(error, retry_after)),
+            None => answer::text(self.api, &answer).map_err(Failure::Lasting),
         };
-        let count = |field: &str| {
-            answer["usage"][field].as_u64().and_then(|count| count.try_into().ok()).unwrap_or(0)
-        };
-        let text = text.and_then(|text| {
-            Some(text.trim().to_owned())
-                .filter(|text| !text.is_empty())
-                .ok_or_else(|| "the model's text is empty".to_owned())
-        });
-        (
-            text.map_err(Failure::Lasting),
-            Some(Usage { input_tokens: count(input), output_tokens: count(output) }),
-        )
+        (text, usage)
     }
 
-    async fn call(&self, prompt: &Prompt) -> Result<Value, Failure> {
-        let unreachable = |cause: String| Failure::Passing(format!("cannot reach the model: {cause}"), None);
-        let request = self.http.post(&self.url).headers(self.headers.clone()).json(&self.request(prompt));
-        let response = request.send().await.map_err(cause_of).map_err(unreachable)?;
-        let (status, wait) = (response.status(), retry_after(response.headers()));
-        let answer: Value =
-            serde_json::from_slice(&read_answer(response, ANSWER_BYTES).await.map_err(unreachable)?)
-                .unwrap_or_default();
-        if status.is_success() {
-            return Ok(answer);
+    /// Only its refusal shows that one of OpenAI's models is behind another address.
+    async fn ask(&self, prompt: &Prompt) -> Result<Reply, String> {
+        let request = self.request(prompt);
+        let reply = self.call(&request).await?;
+        let names_other_limit =
+            |error: &ApiError| error.status == 400 && error.message.contains(COMPLETION_LIMIT);
+        if request.get(COMPLETION_LIMIT).is_none() && reply.error.as_ref().is_some_and(names_other_limit) {
+            self.wants_completion_limit.store(true, Relaxed);
+            return self.call(&self.request(prompt)).await;
         }
-        let error = &answer["error"];
-        let cause = format!(
-            "the model's API answered {status} {}",
-            limits::clip(error["message"].as_str().unwrap_or_default(), 300)
-        );
-        let is_out_of_credit = error["code"] == "insufficient_quota" || error["type"] == "insufficient_quota";
-        Err(match (status.as_u16(), self.api) {
-            (408 | 429 | 500.., _) | (409, ModelApi::Anthropic) if !is_out_of_credit => {
-                Failure::Passing(cause.trim_end().into(), wait)
+        Ok(reply)
+    }
+
+    async fn call(&self, request: &Value) -> Result<Reply, String> {
+        let request = self.http.post(&self.url).headers(self.headers.clone()).json(request);
+        let response = request.send().await.map_err(cause_of)?;
+        let (status, retry_after) = (response.status().as_u16(), retry_after(response.headers()));
+        let answer = serde_json::from_slice(&read_answer(response, ANSWER_BYTES).await?).unwrap_or_default();
+        Ok(Reply { error: answer::error(status, &answer), answer, retry_after })
+    }
+
+    fn failure(&self, error: ApiError, retry_after: Option<Duration>) -> Failure {
+        let status = StatusCode::from_u16(error.status).unwrap_or(StatusCode::BAD_GATEWAY);
+        let cause = format!("the model's API answered {status}: {}", error.message);
+        let cause = cause.trim_end_matches([':', ' ']).to_owned();
+        match (error.status, self.api) {
+            (408 | 429 | 500.., _) | (409, ModelApi::Anthropic) if !error.is_out_of_credit => {
+                Failure::Passing(cause, retry_after)
             }
-            _ => Failure::Lasting(cause.trim_end().into()),
-        })
+            _ => Failure::Lasting(cause),
+        }
     }
 
     fn request(&self, prompt: &Prompt) -> Value {
@@ -134,42 +145,29 @@ impl Client {
             (_, None) => {}
         }
         match (self.api, self.max_tokens) {
-            (ModelApi::OpenAi, Some(limit)) => request["max_completion_tokens"] = json!(limit),
             (ModelApi::OpenAi, None) => {}
-            (ModelApi::Anthropic, limit) => {
-                request["max_tokens"] = json!(limit.unwrap_or(DEFAULT_MAX_TOKENS))
+            (ModelApi::OpenAi, Some(limit)) if self.wants_completion_limit.load(Relaxed) => {
+                request[COMPLETION_LIMIT] = json!(limit)
             }
+            (_, limit) => request["max_tokens"] = json!(limit.unwrap_or(DEFAULT_MAX_TOKENS)),
+        }
+        for (name, value) in &self.extra_body {
+            request[name] = value.clone();
         }
         request
     }
 }
 
-fn openai_text(answer: &Value) -> Result<String, String> {
-    let choice = &answer["choices"][0];
-    if let Some(refusal) = choice["message"]["refusal"].as_str().filter(|refusal| !refusal.is_empty()) {
-        return Err(format!("the model refused: {refusal}"));
-    }
-    match choice["finish_reason"].as_str() {
-        Some("stop") => Ok(choice["message"]["content"].as_str().unwrap_or_default().to_owned()),
-        other => Err(incomplete(other)),
-    }
-}
-
-fn anthropic_text(answer: &Value) -> Result<String, String> {
-    let blocks = answer["content"].as_array().into_iter().flatten().filter(|block| block["type"] == "text");
-    match answer["stop_reason"].as_str() {
-        Some("end_turn" | "stop_sequence") => Ok(blocks.filter_map(|block| block["text"].as_str()).collect()),
-        other => Err(incomplete(other)),
-    }
-}
-
-fn incomplete(stop_reason: Option<&str>) -> String {
-    match stop_reason {
-        Some(reason @ ("length" | "max_tokens" | "model_context_window_exceeded")) => {
-            format!("the model's text was cut short ({reason})")
-        }
-        Some(reason @ ("content_filter" | "refusal")) => format!("the model refused ({reason})"),
-        Some(reason) => format!("the model stopped before it had finished ({reason})"),
-        None => "the answer does not say that it is complete; are `api` and `base_url` right?".to_owned(),
+/// Vendors show a base with the API's version, without it, or the whole address.
+fn endpoint(api: ModelApi, base_url: Option<&WebUrl>) -> String {
+    let (vendor, path) = match api {
+        ModelApi::OpenAi => ("https://api.openai.com/v1", "/chat/completions"),
+        ModelApi::Anthropic => ("https://api.anthropic.com", "/v1/messages"),
+    };
+    let Some(base) = base_url else { return format!("{vendor}{path}") };
+    match base.0.path().trim_end_matches('/') {
+        given if given.ends_with(path) => base.joined(""),
+        given if given.ends_with("/v1") => base.joined(path.trim_start_matches("/v1")),
+        _ => base.joined(path),
     }
 }

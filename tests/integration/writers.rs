@@ -136,6 +136,121 @@ async fn output_that_is_empty_cut_short_or_refused_never_becomes_a_body() {
 }
 
 #[tokio::test]
+async fn the_body_is_the_whole_answer_and_none_of_the_reasoning() {
+    let thinking = json!({"type": "thinking", "thinking": [{"type": "text", "text": "hm"}]});
+    let chunks = json!([thinking, {"type": "text", "text": "Grüß "}, {"type": "text", "text": "dich"}]);
+    let cases = [
+        (json!("<think>\nİ would say no.\n</think>\n\nGrüß dich"), "stop", Ok(())),
+        (json!("They seem angry.\n</think>\nGrüß dich"), "stop", Ok(())),
+        (json!("<think>I end with </think> soon</think>Grüß dich"), "stop", Ok(())),
+        (json!("[THINK]hm[/THINK]Grüß <thinking>hm</thinking>dich"), "stop", Ok(())),
+        (chunks, "stop", Ok(())),
+        (json!("Grüß dich"), "eos", Ok(())),
+        (json!("Grüß dich"), "eos_token", Ok(())),
+        (json!("<think>They seem angry."), "stop", Err("reasoning has no end")),
+        (json!("<think>They seem angry.</think>"), "stop", Err("empty")),
+        (json!("Grüß"), "model_length", Err("cut short")),
+    ];
+    let answers = cases.clone();
+    let model =
+        StandIn::start(move |_, earlier| openai(json!({"content": answers[earlier].0}), answers[earlier].1))
+            .await;
+    let system = System::start(&config("openai", &model.url, "1ms")).await;
+    for (index, (content, _, expected)) in cases.iter().enumerate() {
+        let id = system.create(question("openai", &index.to_string(), 1, "q")).await;
+        let is_answered = |draft: &Value| draft["body"].is_string() || draft["reason"].is_string();
+        let draft = system.draft_once(&id, "the model has answered", is_answered).await;
+        match expected {
+            Ok(()) => assert_eq!(draft["body"], "Grüß dich", "{content}"),
+            Err(reason) => assert_contains(&draft["reason"], reason),
+        }
+    }
+}
+
+#[tokio::test]
+async fn an_error_keeps_its_message_and_its_meaning_inside_a_200_too() {
+    let model = StandIn::start(|call, earlier| match earlier {
+        0 => Reply::json(json!({"error": {"code": 429, "message": "Slow down"}})),
+        1 => {
+            let error = json!({"code": 502, "message": "The provider hung up"});
+            Reply::json(json!({"choices": [{"message": {"content": "De"}, "finish_reason": "error", "error": error}]}))
+        }
+        2 => echo(&call.json()),
+        3 => Reply::json(json!({"error": {"code": 402, "message": "Top up first"}})),
+        4 => Reply::status(422).with_body(json!({"object": "error", "message": {"detail": [{"type": "extra_forbidden"}]}})),
+        _ => Reply::status(401).with_body(json!({"error": "No such key as sk-12"})),
+    })
+    .await;
+    let system = System::start(&config("openai", &model.url, "1ms")).await;
+    let id = system.create(question("openai", "a", 1, "q")).await;
+    system
+        .draft_once(&id, "it says why", |draft| draft["reason"].is_string() || draft["body"].is_string())
+        .await;
+    assert_contains(system.history(&id).await, "429 Too Many Requests: Slow down");
+    assert_eq!(written(&system, &id).await["body"], "Re Answer: q");
+    for expected in ["402 Payment Required: Top up first", "extra_forbidden", "No such key"] {
+        let id = system.create(question("openai", expected, 1, "q")).await;
+        let draft = system.draft_once(&id, "it says why", |draft| draft["reason"].is_string()).await;
+        assert_contains(&draft["reason"], expected);
+    }
+    until_idle(&system).await;
+    assert_eq!(model.calls().len(), 6);
+    let log = system.processes[0].log();
+    assert_contains(&log, "the model's API answered 401 Unauthorized");
+    assert!(!log.contains("sk-12"), "{log}");
+}
+
+#[tokio::test]
+async fn the_limit_has_the_name_that_the_server_takes() {
+    let refusal = "'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.";
+    let model = StandIn::start(move |call, _| match call.json() {
+        request if request["model"] == "reasoning" && request.get("max_tokens").is_some() => Reply::status(
+            400,
+        )
+        .with_body(
+            json!({"error": {"message": refusal, "param": "max_tokens", "code": "unsupported_parameter"}}),
+        ),
+        request => echo(&request),
+    })
+    .await;
+    let settings = config("openai", &model.url, "1ms") + "max_tokens = 50\n";
+    let mut system = System::start(&settings).await;
+    let limits_for = async |system: &System, entity: &str| {
+        let earlier = model.calls().len();
+        written(system, &system.create(question("openai", entity, 1, "q")).await).await;
+        let limits = |call: &Call| json!([call.json()["max_tokens"], call.json()["max_completion_tokens"]]);
+        model.calls()[earlier..].iter().map(limits).collect::<Value>()
+    };
+    assert_eq!(limits_for(&system, "a").await, json!([[50, null]]));
+    system.restart(&settings.replace("'small'", "'reasoning'")).await;
+    assert_eq!(limits_for(&system, "b").await, json!([[50, null], [null, 50]]));
+    assert_eq!(limits_for(&system, "c").await, json!([[null, 50]]));
+}
+
+#[tokio::test]
+async fn a_request_has_the_query_headers_and_extra_fields_of_its_model() {
+    let model = StandIn::start(|call, _| echo(&call.json())).await;
+    let path = "/openai/deployments/small/chat/completions?api-version=2024-10-21";
+    let settings = |path: &str, extra: &str| {
+        config("openai", &model.url, "1ms").replace("/v1", path)
+            + &format!("headers = {{ api-key = 'key' }}\nextra_body = {{ {extra} }}\n")
+    };
+    let mut system = System::prepare("").await;
+    for (index, base) in [path, &path.replace("chat/completions", "")].into_iter().enumerate() {
+        system.restart(&settings(base, "temperature = 0.2, reasoning = { effort = 'low' }")).await;
+        written(&system, &system.create(question("openai", base, 1, "q")).await).await;
+        let call = &model.calls()[index];
+        assert_eq!((call.path.as_str(), call.header("api-key")), (path, "key"));
+        assert_eq!(
+            [&call.json()["temperature"], &call.json()["reasoning"]],
+            [&json!(0.2), &json!({"effort": "low"})]
+        );
+    }
+    system.configure(&settings(path, "stream = true"));
+    assert_contains(system.run("", &["serve"]).await.failed(), "extra_body cannot set `stream`");
+}
+
+#[tokio::test]
 async fn anthropic_is_tried_again_after_an_overload_and_a_timeout() {
     let blocks = json!([{"type": "thinking", "thinking": "hm"}, {"type": "text", "text": "Hel"}, {"type": "text", "text": "lo"}]);
     let model = StandIn::start(move |_, earlier| match earlier {

@@ -88,9 +88,13 @@ impl TryFrom<String> for Interval {
 pub struct WebUrl(pub url::Url);
 
 impl WebUrl {
-    /// The URL with a path of ours added to its own.
+    /// The URL with a path of ours added to its own. Its query stays, behind any that the path has.
     pub fn joined(&self, path: &str) -> String {
-        format!("{}{path}", self.0.as_str().trim_end_matches('/'))
+        let base = self.0[..url::Position::AfterPath].trim_end_matches('/');
+        match self.0.query() {
+            Some(query) => format!("{base}{path}{}{query}", if path.contains('?') { '&' } else { '?' }),
+            None => format!("{base}{path}"),
+        }
     }
 }
 

@@ -1,9 +1,10 @@
-use std::{fmt, num::NonZeroUsize, time::Duration};
+use std::{collections::BTreeMap, fmt, num::NonZeroUsize, time::Duration};
 
 use serde::{
     Deserialize, Deserializer,
     de::{self, MapAccess, Visitor, value::MapAccessDeserializer},
 };
+use serde_json::{Map, Value};
 
 use super::{Interval, Secret, WebUrl};
 use crate::common::{domain::named_enum, template::Template};
@@ -19,10 +20,30 @@ pub struct Model {
     pub base_url: Option<WebUrl>,
     pub model: String,
     pub api_key: Option<Secret>,
+    #[serde(default)]
+    pub headers: BTreeMap<String, Secret>,
     pub max_tokens: Option<u32>,
+    #[serde(default)]
+    pub extra_body: ExtraBody,
     pub timeout: Option<Interval>,
     /// For each replica.
     pub concurrency: Option<NonZeroUsize>,
+}
+
+/// Fields that are added to each request as they are.
+#[derive(Default, Deserialize)]
+#[serde(try_from = "Map<String, Value>")]
+pub struct ExtraBody(pub Map<String, Value>);
+
+impl TryFrom<Map<String, Value>> for ExtraBody {
+    type Error = String;
+
+    fn try_from(fields: Map<String, Value>) -> Result<Self, String> {
+        match ["model", "messages", "system", "stream"].into_iter().find(|name| fields.contains_key(*name)) {
+            Some(name) => Err(format!("extra_body cannot set `{name}`, which is the drafter's to decide")),
+            None => Ok(Self(fields)),
+        }
+    }
 }
 
 #[derive(Clone, Deserialize)]
