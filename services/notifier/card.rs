@@ -105,13 +105,3 @@ pub(super) fn render(draft: &Draft, link: Option<&str>, is_whole: bool) -> Value
 pub(super) fn reminder(draft: &Draft, thread: &str) -> Value {
     json!({"thread_ts": thread, "text": format!("This draft is still waiting, and expires at {}.", draft.expires_at.format("%Y-%m-%d %H:%M UTC"))})
 }
-
-/// For other chat tools. Each has its own way to mention people, so it holds no text from the source.
-pub(super) fn announcement(draft: &Draft, link: Option<&str>) -> Value {
-    let text = format!(
-        "A draft of kind {} waits for review: {}",
-        draft.kind,
-        link.map_or_else(|| draft.id.to_string(), str::to_owned)
-    );
-    json!({"text": text})
-}

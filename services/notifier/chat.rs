@@ -11,8 +11,10 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 use url::Url;
 
+use super::announcement;
 use crate::common::{
-    config::{self, WebUrl},
+    config::{self, ChatFormat, WebUrl},
+    domain::Draft,
     http::{self, cause_of, read_answer, retry_after},
 };
 
@@ -133,15 +135,18 @@ impl Slack {
 pub(super) struct Webhook {
     client: reqwest::Client,
     url: Url,
+    format: ChatFormat,
     pace: Pace,
 }
 
 impl Webhook {
-    pub fn new(url: Url) -> anyhow::Result<Self> {
-        Ok(Self { client: http::client(url.as_str(), TIMEOUT)?, url, pace: Pace::default() })
+    pub fn new(url: Url, format: Option<ChatFormat>) -> anyhow::Result<Self> {
+        let format = format.unwrap_or_else(|| announcement::format_for(&url));
+        Ok(Self { client: http::client(url.as_str(), TIMEOUT)?, url, format, pace: Pace::default() })
     }
 
-    pub async fn post(&self, message: &Value) -> Result<(), Failure> {
-        self.pace.send("", POST_SPACING, self.client.post(self.url.clone()).json(message)).await.map(drop)
+    pub async fn announce(&self, draft: &Draft, link: Option<&str>) -> Result<(), Failure> {
+        let message = announcement::render(self.format, draft, link);
+        self.pace.send("", POST_SPACING, self.client.post(self.url.clone()).json(&message)).await.map(drop)
     }
 }

@@ -4,6 +4,7 @@
 //! where the card is and what it shows. A crash between posting and that write posts a second card;
 //! the first is then never updated, and its buttons still decide only the revision that it shows.
 
+mod announcement;
 mod card;
 mod chat;
 mod reminder;
@@ -14,7 +15,7 @@ use chat::{Failure, Slack, Webhook};
 
 use crate::common::{
     broker::Names,
-    config::Config,
+    config::{Config, Notify},
     domain::{Digest, Draft, Verb, limits},
     effects,
     service::{Environment, Service},
@@ -46,10 +47,10 @@ pub fn start(environment: &Environment) -> anyhow::Result<Service> {
     }
     let mut webhooks = HashMap::new();
     for kind in config.all_kinds() {
-        if let Some(endpoint) = kind.notify.as_ref().and_then(|notify| notify.webhook.as_ref()) {
+        if let Some(Notify { webhook: Some(endpoint), format, .. }) = &kind.notify {
             webhooks.insert(
                 kind.table.clone(),
-                Webhook::new(endpoint.resolve(&format!("{}.notify.webhook", kind.table))?)?,
+                Webhook::new(endpoint.resolve(&format!("{}.notify.webhook", kind.table))?, *format)?,
             );
         }
     }
@@ -84,7 +85,7 @@ impl Job for Arc<Notifier> {
         let shown = match (notify.slack.as_deref().zip(self.slack.as_ref()), self.webhooks.get(&kind.table)) {
             (Some((channel, slack)), _) => self.show_card(slack, channel, draft, earlier).await,
             (None, Some(webhook)) if earlier.is_none() => {
-                let posted = webhook.post(&card::announcement(draft, self.link_to(draft).as_deref())).await;
+                let posted = webhook.announce(draft, self.link_to(draft).as_deref()).await;
                 posted.map(|()| Card {
                     channel: String::new(),
                     posted_as: String::new(),

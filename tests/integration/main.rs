@@ -3,6 +3,7 @@
 mod api;
 mod bad_input;
 mod batches;
+mod chat_tools;
 mod cli;
 mod commands;
 mod delivery;

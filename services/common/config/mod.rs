@@ -34,7 +34,7 @@ use kind::KindSettings;
 pub use poll::Poll;
 pub use provider::{Algorithm, Encoding, Provider, Scheme, TimestampFormat};
 pub use retention::Retention;
-pub use reviewers::{Inbox, Notify, Slack};
+pub use reviewers::{ChatFormat, Inbox, Notify, Slack};
 pub use rule::Rule;
 pub use secret::{Secret, Secrets};
 pub use source::Source;

@@ -7,6 +7,7 @@ use ipnet::IpNet;
 use serde::Deserialize;
 
 use super::{Endpoint, Interval, Secret, WebUrl};
+use crate::common::domain::named_enum;
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -57,12 +58,19 @@ fn slack_api() -> WebUrl {
     WebUrl::try_from("https://slack.com/api".to_owned()).expect("this is a URL")
 }
 
+named_enum! {
+    /// The shape of JSON that a chat tool's webhook shows.
+    ChatFormat { Text = "text", Discord = "discord", Teams = "teams" }
+}
+
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Notify {
     /// A channel's id.
     pub slack: Option<String>,
     pub webhook: Option<Endpoint>,
+    /// The default goes by the webhook's host.
+    pub format: Option<ChatFormat>,
     pub remind_before: Option<Interval>,
 }
 
@@ -71,6 +79,7 @@ impl Notify {
         ensure!(self.slack.is_some() != self.webhook.is_some(), "notify needs either `slack` or `webhook`");
         ensure!(self.slack.is_none() || has_slack, "notify.slack needs a [slack] table");
         ensure!(self.slack.is_some() || self.remind_before.is_none(), "notify.remind_before is for Slack");
+        ensure!(self.webhook.is_some() || self.format.is_none(), "notify.format is for a webhook");
         Ok(())
     }
 }
