@@ -31,7 +31,7 @@ async fn the_quickstart_shows_a_retry_and_a_late_event() {
 }
 
 #[tokio::test]
-async fn github_replies_ignore_our_own_reply() {
+async fn github_replies_ignore_our_own_reply_and_all_that_nothing_would_withdraw() {
     let system = System::start(&config("github-replies")).await;
     let deliver = async |event: &str, payload: Value| {
         let mut headers = signed(
@@ -56,6 +56,10 @@ async fn github_replies_ignore_our_own_reply() {
         )
     };
     assert_eq!(deliver("issue_comment", comment("support-account")).await["outcome"], "ignored");
+    for fields in [json!({"number": 13, "pull_request": {"merged_at": null}}), json!({"state": "closed"})] {
+        let elsewhere = with(comment("reporter"), json!({"issue": with(issue["issue"].clone(), fields)}));
+        assert_eq!(deliver("issue_comment", elsewhere).await["outcome"], "ignored");
+    }
     assert_eq!(system.drafts("status=pending").await, json!([]));
     assert_eq!(deliver("issue_comment", comment("reporter")).await["outcome"], "created");
     (issue["action"], issue["issue"]["updated_at"]) = (json!("closed"), json!("2026-03-01T11:00:00Z"));
