@@ -81,7 +81,7 @@ async fn a_poll_is_bounded_and_its_credentials_stay_with_their_origin() {
             .with_header("link", format!("<{other}/steal>; rel=next")),
         "/redirect" => Reply::status(302).with_header("location", &other),
         "/large" => Reply::json(json!(["x".repeat(2000)])),
-        _ => Reply::json(json!([])).with_header("link", format!("</endless?p={earlier}>; rel=next")),
+        _ => Reply::json(json!([{}])).with_header("link", format!("</endless?p={earlier}>; rel=next")),
     })
     .await;
     let cases = [
@@ -99,4 +99,37 @@ async fn a_poll_is_bounded_and_its_credentials_stay_with_their_origin() {
     }
     system.settle().await;
     assert_eq!((api.calls().len(), elsewhere.calls().len(), system.count("drafts").await), (6, 0, 1));
+}
+
+#[tokio::test]
+async fn a_run_ends_where_an_api_that_always_links_on_has_no_more() {
+    let api = StandIn::start(|call, _| {
+        let (name, page) = call.path[1..].split_once("?cursor=").unwrap();
+        let page: usize = page.parse().unwrap();
+        let link = |page: usize, relation: &str, results: bool| match name {
+            "sentry" => {
+                format!(r#"</{name}?cursor={page}>; rel="{relation}"; results="{results}"; cursor="{page}""#)
+            }
+            _ => format!("</{name}?cursor={page}>; rel={relation}"),
+        };
+        let links = [link(page - 1, "previous", page > 1), link(page + 1, "next", page < 2)];
+        let items = match (name, page) {
+            ("sentry", 1 | 2) | ("feed", 1 | 3) | ("filtered", 1..=3) => {
+                json!([proposal("a", page as u32, "x")])
+            }
+            _ => json!([]),
+        };
+        Reply::json(items).with_header("link", links.join(", "))
+    })
+    .await;
+    let filter = "items = \"payload | selectattr('version', 'eq', 3)\"";
+    let cases = [("sentry", "", [2, 2]), ("feed", "", [5, 2]), ("filtered", filter, [5, 1])];
+    let sources = cases.map(|(name, items, _)| {
+        config(name, &format!("{}/{name}?cursor=1", api.url), &format!("interval = '1h'\n{items}"))
+    });
+    let system = System::start(&sources.concat()).await;
+    for (name, _, expected) in cases {
+        let run = poll_once(&system, name, "last_good_run").await;
+        assert_eq!([&run["pages"], &run["items"]], expected, "{name}");
+    }
 }

@@ -129,6 +129,7 @@ impl Poller {
     async fn read_pages(&mut self, source: &Source, poll: &Poll) -> Result<GoodRun, Failure> {
         let earlier = std::mem::take(&mut self.last_items);
         let (mut seen, mut items, mut url) = (HashSet::new(), 0, poll.url.0.clone());
+        let mut last_blank = None;
         for pages in 1..=poll.max_pages {
             let page = self.fetch_patiently(poll, &url).await?;
             self.renew().await?;
@@ -149,7 +150,10 @@ impl Poller {
             }
             let stored: Result<Vec<_>, _> = self.broker.publish_all(&messages).await.into_iter().collect();
             stored.context("cannot store an item")?;
-            match page.next? {
+            // A feed links on for ever. One empty page is not yet its end, since an API may filter after paging.
+            let has_run_dry = page.blank.is_some() && page.blank == last_blank;
+            last_blank = page.blank;
+            match page.next?.filter(|_| !has_run_dry) {
                 Some(next) => url = next,
                 None => {
                     self.last_items = seen;

@@ -7,7 +7,7 @@ use url::Url;
 
 use crate::common::{
     config::Poll,
-    domain::json,
+    domain::{Digest, json},
     http::{self, cause_of, read_answer, retry_after},
     template::{Json, RenderError, Variables},
 };
@@ -21,6 +21,8 @@ pub(super) struct Api {
 
 pub(super) struct Page {
     pub items: Vec<Arc<Json>>,
+    /// The hash of the answer, if it has no items.
+    pub blank: Option<Digest>,
     /// A bad link does not cost the page its items.
     pub next: Result<Option<Url>, String>,
 }
@@ -67,7 +69,8 @@ impl Api {
             headers.iter().filter_map(|(name, value)| Some((name.as_str(), value.to_str().ok()?))).collect();
         let variables = Variables::default().with("payload", payload).with("headers", Json::of(&by_name));
         let items = poll.items.items(&variables).map_err(|error| format!("items: {error}"))?;
-        Ok(Page { items, next: next_page(poll, url, &headers, &variables) })
+        let blank = items.is_empty().then(|| Digest::of_concatenation(&[&body]));
+        Ok(Page { items, blank, next: next_page(poll, url, &headers, &variables) })
     }
 }
 
@@ -108,14 +111,17 @@ fn next_page(
     Ok(Some(next).filter(|next| next != current))
 }
 
-/// The target of `rel="next"` in an RFC 8288 `Link` header.
+/// The target of `rel="next"` in an RFC 8288 `Link` header. Sentry always gives one, and says with
+/// `results` whether anything is there.
 fn next_link(links: &str) -> Option<&str> {
-    let is_next = |parameter: &str| {
-        parameter.split_once('=').is_some_and(|(name, value)| {
-            name.trim().eq_ignore_ascii_case("rel")
-                && value.split(['"', ' ', ',']).any(|relation| relation.eq_ignore_ascii_case("next"))
+    let has = |parameters: &str, wanted_name: &str, wanted_word: &str| {
+        parameters.split(';').filter_map(|parameter| parameter.split_once('=')).any(|(name, value)| {
+            name.trim().eq_ignore_ascii_case(wanted_name)
+                && value.split(['"', ' ', ',']).any(|word| word.eq_ignore_ascii_case(wanted_word))
         })
     };
     let mut links = links.split('<').filter_map(|link| link.split_once('>'));
-    links.find(|(_, parameters)| parameters.split(';').any(is_next)).map(|(target, _)| target)
+    links
+        .find(|(_, parameters)| has(parameters, "rel", "next") && !has(parameters, "results", "false"))
+        .map(|(target, _)| target)
 }
