@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use super::{
     Content, Draft, EventType, Field, Fingerprint, KeyRecord, OnMatch, OnTie, Outcome, Policy, Proposal,
-    Status, Time, Verdict, Withdraw, Writer, limits, record::Cause,
+    Status, Time, Verdict, Withdraw, Writer, record::Cause,
 };
 
 /// One proposal with all that the table reads besides the key.
@@ -63,9 +63,7 @@ impl KeyRecord {
             && order.is_lt()
             && proposal.withdraw != Withdraw::Final
         {
-            let (version, mark) = (limits::quote(&proposal.version.text), limits::quote(&mark.text));
-            return Verdict::new(Outcome::Stale, None)
-                .because(format!("version {version} is below the key's mark {mark}"));
+            return Verdict::new(Outcome::Stale, None).because(proposal.version.why_below(mark, now));
         }
 
         let case = Case { proposal, policy, fingerprint: proposal.content.fingerprint(), order, now };

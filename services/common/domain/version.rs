@@ -99,6 +99,28 @@ impl Version {
         Ok(order)
     }
 
+    /// Why this version is stale. A key's first version has no time beside it to show a wrong unit.
+    pub(super) fn why_below(&self, mark: &Self, now: Time) -> String {
+        let (version, mark_text) = (limits::quote(&self.text), limits::quote(&mark.text));
+        let reason = format!("version {version} is below the key's mark {mark_text}");
+        let epoch_times = BigDecimal::from(1_000_000_000)..epoch_seconds(now + TimeDelta::days(1));
+        let is_time_in = |version: &Self, decimals: i64| {
+            let number = version.number().filter(|_| version.scale == Scale::Number);
+            number.is_some_and(|number| epoch_times.contains(&(number * BigDecimal::new(1.into(), decimals))))
+        };
+        let units = [
+            (3, "milliseconds", "set versions = \"millis\" on the source"),
+            (6, "microseconds", "send every version in one unit"),
+            (9, "nanoseconds", "send every version in one unit"),
+        ];
+        match units.into_iter().find(|(decimals, ..)| is_time_in(mark, *decimals)) {
+            Some((_, unit, remedy)) if self.scale == Scale::Time || is_time_in(self, 0) => format!(
+                "{reason}, which seems to count {unit} and was read as seconds; {remedy}, and have an admin reset the key"
+            ),
+            _ => reason,
+        }
+    }
+
     fn compare(&self, other: &Self) -> Option<Ordering> {
         let by_value = match (self.scale, other.scale) {
             (Scale::Text, Scale::Text) => self.value.cmp(&other.value),
