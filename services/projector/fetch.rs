@@ -1,6 +1,6 @@
 //! Pulls messages and maps them to items, while the round before is being committed.
 
-use std::{collections::VecDeque, time::Instant};
+use std::{collections::VecDeque, sync::Arc, time::Instant};
 
 use tokio::sync::mpsc;
 
@@ -10,7 +10,7 @@ use super::{
     round::Round,
 };
 use crate::common::{
-    broker::{Consumer, Delivery, Stream},
+    broker::{Consumer, Delivery, Names, Stream},
     config::Config,
     mapping,
     wire::FieldError,
@@ -36,7 +36,7 @@ pub(super) async fn run(projector: Projector, rounds: mpsc::Sender<Round>) {
         while round.has_room()
             && let Some(delivery) = waiting.pop_front()
         {
-            let arrival = read(&config, &delivery);
+            let arrival = read_aside(&config, &delivery).await;
             if let Some((delivery, _)) = round.add((delivery, arrival)) {
                 waiting.push_front(delivery);
                 break;
@@ -49,6 +49,18 @@ pub(super) async fn run(projector: Projector, rounds: mpsc::Sender<Round>) {
     for delivery in &waiting {
         broker.give_back(delivery).await;
     }
+}
+
+/// Work that can be long leaves the async threads. For an ordinary message, the move would cost more.
+async fn read_aside(config: &Arc<Config>, delivery: &Delivery) -> Arrival {
+    const LARGE_BYTES: usize = 32 * 1024;
+    let source = config.sources.get(Names::split(&delivery.subject).1);
+    let fans_out = source.is_some_and(|source| source.rules.iter().any(|rule| rule.each.is_some()));
+    if !fans_out && delivery.payload.len() < LARGE_BYTES {
+        return read(config, delivery);
+    }
+    let (config, delivery) = (config.clone(), delivery.clone());
+    tokio::task::spawn_blocking(move || read(&config, &delivery)).await.expect("mapping does not panic")
 }
 
 fn read(config: &Config, delivery: &Delivery) -> Arrival {

@@ -107,3 +107,78 @@ async fn an_admin_resets_a_mark_that_blocks_its_key() {
     assert_eq!(system.propose(proposal("a", 1, "y")).await["outcome"], "revised");
     system.run("", &["verify"]).await.ok();
 }
+
+#[tokio::test]
+async fn a_compact_time_is_read_and_a_mark_in_milliseconds_is_named() {
+    let system = System::start("").await;
+    let at = |entity: &str, version: Value| with(proposal(entity, 0, "x"), json!({"version": version}));
+    system.create(at("a", json!("20260301T140000Z"))).await;
+    let late = system.propose(at("a", json!("2026-03-01T13:59:59Z"))).await;
+    assert_eq!(
+        late["reason"],
+        r#"version "2026-03-01T13:59:59Z" is below the key's mark "20260301T140000Z""#
+    );
+
+    system.create(at("b", json!(1772373700000u64))).await;
+    for (version, has_hint) in
+        [(json!("2026-03-02T00:00:00Z"), true), (json!(1772373701), true), (json!(1772373600000u64), false)]
+    {
+        let outcome = system.propose(at("b", version)).await;
+        assert_eq!(outcome["outcome"], "stale");
+        assert_eq!(text(&outcome["reason"]).contains("seems to count milliseconds"), has_hint, "{outcome}");
+    }
+}
+
+#[tokio::test]
+async fn a_cell_is_compared_as_the_number_that_it_spells_or_the_doubt_is_named() {
+    let rule = |kind: &str, when: &str| {
+        format!(
+            "[[sources.shop.rules]]\nwhen = \"{when}\"\nkind = '{kind}'\nentity = '{{{{ payload.id }}}}'\nversion = 1\nbody = 'x'\n"
+        )
+    };
+    let rules = [
+        rule("equal", "payload.id == 1"),
+        rule("listed", "payload.id in [1, 2]"),
+        rule("german", "payload.total | number(',') > 100"),
+        rule("unsaid", "payload.total | number > 100"),
+    ];
+    let system = System::start(&format!("{SHOP}{}", rules.concat())).await;
+    system.write("export.csv", "ID;Total\n1;1.234\n3;99\n");
+    let output = system.run("shop", &["submit", "--source", "shop", "export.csv"]).await.failed();
+    assert_contains(output, r#""1.234" is ambiguous: it could be 1.234 or 1234"#);
+    let drafts = system.drafts("").await;
+    let mut kinds: Vec<&str> = each(&drafts, "kind").into_iter().map(text).collect();
+    kinds.sort();
+    assert_eq!(kinds, ["equal", "german", "listed"]);
+}
+
+#[tokio::test]
+async fn the_work_of_a_whole_message_is_bounded_and_its_refusal_is_logged() {
+    let rule = |name: &str, when: &str, body: &str| {
+        format!(
+            "[[sources.shop.rules]]\neach = 'payload.{name} | default([])'\nwhen = '{when}'\nkind = 'reply'
+             entity = '{{{{ item }}}}'\nversion = 1\nbody = '{body}'\n"
+        )
+    };
+    let rules = [
+        rule(
+            "looped",
+            "true",
+            "{% for other in payload.looped %}{% if other == item %}x{% endif %}{% endfor %}",
+        ),
+        rule("endless", "true", "{% for a in range(999) %}{% for b in range(999) %}{% endfor %}{% endfor %}"),
+        rule("failing", "true", "{% for a in range(9999) %}{{ a }}{% endfor %}{{ payload.nope }}"),
+        rule("reading", "payload.text is number", "x"),
+        rule("plain", "true", "Item {{ item }}"),
+    ];
+    let system = System::start(&format!("{SHOP}{}", rules.concat())).await;
+    for (number, name) in (1..).zip(["looped", "endless", "failing", "reading"]) {
+        let payload = json!({name: Vec::from_iter(0..1000), "text": "x".repeat(500_000)});
+        let outcomes = hand_in(&system, payload).await;
+        assert_eq!(each(&outcomes, "outcome"), ["invalid"], "{name}");
+        assert_contains(&outcomes[0]["reason"], "more than 5000000 steps");
+        assert_contains(system.processes[0].log(), &format!("rule {number} of shop gave up"));
+    }
+    hand_in(&system, json!({"plain": Vec::from_iter(0..10_000)})).await;
+    assert_eq!((system.count("drafts").await, system.count("kept_messages").await), (10_000, 4));
+}

@@ -1,14 +1,16 @@
 //! Runs a source's rules over the events of one message. Every matching rule fires.
 
+use tracing::warn;
+
 use super::{
-    Item, Meta, check_item_count,
+    Item, Message, Meta, check_item_count,
     envelope::{self, Envelope},
     native::Origin,
 };
 use crate::common::{
     config::{Provider, Rule},
     domain::{Context, KeyName, json, limits},
-    template::{Json, RenderError, Template, Variables},
+    template::{Json, RenderError, Template, Variables, Work},
     wire::{FieldError, NativeProposal, Scalar, WithdrawFlag},
 };
 
@@ -21,6 +23,7 @@ struct Run {
     /// Rule and item pairs, matching or not.
     tried: usize,
     rendered_bytes: usize,
+    work: Work,
     /// The first missing field that made a `when` false, which is often why nothing matched.
     hint: Option<String>,
 }
@@ -40,13 +43,19 @@ pub(super) fn apply(origin: Origin<'_>, meta: &Meta) -> Result<Vec<Item>, FieldE
         if origin.source.provider == Some(Provider::Github) && event.as_deref() == Some("ping") {
             return Ok(vec![Item::Ignored("GitHub's ping only tests the connection".into())]);
         }
-        let variables = Variables::default()
+        let variables = Variables::counting(&run.work)
             .with("payload", payload)
             .with("headers", headers.clone())
             .with("event", Json::of(&event));
         let origin = Origin { event_id: event_id.as_deref().or(origin.event_id), ..origin };
         for (index, rule) in origin.source.rules.iter().enumerate() {
-            run.fire(origin, rule, index + 1, &variables)?;
+            let number = index + 1;
+            run.fire(origin, rule, number, &variables).and_then(|()| run.check_limits()).inspect_err(
+                |error| {
+                    let Message { source, receipt, .. } = origin.message;
+                    warn!("rule {number} of {source} gave up on the message {receipt}: {error}");
+                },
+            )?;
         }
         last_event = Some(event);
     }
@@ -66,13 +75,17 @@ impl Run {
         number: usize,
         variables: &Variables,
     ) -> Result<(), FieldError> {
-        let Some(each) = &rule.each else { return self.try_one(origin, rule, number, variables) };
+        let Some(each) = &rule.each else {
+            self.try_one(origin, rule, number, variables);
+            return Ok(());
+        };
         match each.items(variables) {
             Ok(elements) => {
                 self.tried += elements.len();
                 check_item_count(self.tried)?;
                 elements.into_iter().try_for_each(|item| {
-                    self.try_one(origin, rule, number, &variables.clone().with("item", item))
+                    self.try_one(origin, rule, number, &variables.clone().with("item", item));
+                    self.check_limits()
                 })
             }
             Err(error) => {
@@ -85,15 +98,9 @@ impl Run {
         }
     }
 
-    fn try_one(
-        &mut self,
-        origin: Origin<'_>,
-        rule: &Rule,
-        number: usize,
-        variables: &Variables,
-    ) -> Result<(), FieldError> {
+    fn try_one(&mut self, origin: Origin<'_>, rule: &Rule, number: usize, variables: &Variables) {
         if !self.matches(rule, number, variables) {
-            return Ok(());
+            return;
         }
         match render(rule, variables) {
             Ok(native) => {
@@ -112,6 +119,16 @@ impl Run {
                 rule.entity.id(variables).ok().map(|entity| limits::clip(&entity, limits::ID_BYTES)),
                 render_key(rule, variables).and_then(|native| origin.name(&native)).ok(),
             ),
+        }
+    }
+
+    fn check_limits(&self) -> Result<(), FieldError> {
+        if self.work.is_over_limit() {
+            return Err(FieldError::whole(format!(
+                "the rules take more than {} steps for this message; \
+                 does a template go through a whole list again for each item?",
+                Work::MOST_STEPS
+            )));
         }
         if self.rendered_bytes > RENDERED_BYTES {
             return Err(FieldError::whole(format!(

@@ -1,48 +1,31 @@
-//! minijinja orders values of different types by type, so `"low" >= 0.95` is true, and its operators
-//! cannot be replaced. So comparisons with a literal are rewritten before they are compiled.
-
-use minijinja::{Error, ErrorKind, Value};
-
-use super::view::is_null;
+//! minijinja compares values of different types by type, so `"low" >= 0.95` is true and `"1" == 1` is
+//! false, and its operators cannot be replaced. So comparisons are rewritten before they are compiled.
 
 const AS_NUMBER: &str = " | number ";
+pub(super) const LIKE: &str = "__like";
+pub(super) const LIKE_ONE_OF: &str = "__like_one_of";
 
-/// Text counts if it spells a number, as a spreadsheet's cell does.
-pub(super) fn number(value: Value) -> Result<Value, Error> {
-    // The comparison itself names a missing field.
-    if value.is_number() || value.is_undefined() {
-        return Ok(value);
-    }
-    if is_null(&value) || value.as_str() == Some("") {
-        return Err(Error::new(ErrorKind::UndefinedError, "a field that is compared with a number is empty"));
-    }
-    let text = value.as_str().unwrap_or_default().trim();
-    let float = || text.parse::<f64>().ok().filter(|float| float.is_finite()).map(Value::from);
-    text.parse::<i128>().ok().map(Value::from).or_else(float).ok_or_else(|| {
-        let shown = crate::common::domain::limits::quote(&value.to_string());
-        Error::new(
-            ErrorKind::InvalidOperation,
-            format!("{shown} is compared with a number, and is none; write numbers as 1234.5"),
-        )
-    })
-}
-
-/// `x > 5` becomes `x | number > 5`, and `x == none` becomes `x is none`, which also knows the
-/// null of a text template. In a template, only the inside of tags is code.
+/// `x > 5` becomes `x | number > 5`, `x == y` becomes `x | __like(y) == y`, and `x == none` becomes
+/// `x is none`, which also knows the null of a text template. In a template, only the inside of tags is code.
 pub(super) fn rewrite(source: &str, is_template: bool) -> String {
     let (mut out, mut rest, mut is_code) = (String::new(), source, !is_template);
+    let (mut last_word, mut is_loop_head) = ("", false);
     while let Some(character) = rest.chars().next() {
         let mut length = character.len_utf8();
         match character {
+            '{' if is_template && !is_code && starts_raw_block(rest) => {
+                length = rest.find("endraw").unwrap_or(rest.len())
+            }
             '{' if is_template && (rest.starts_with("{{") || rest.starts_with("{%")) => is_code = true,
             '}' | '%' if is_template && rest[1..].starts_with('}') => is_code = false,
             '"' | '\'' if is_code => length = string_length(rest, character),
-            '=' | '!' if is_code => {
-                if let Some(after) = rest[1..].strip_prefix('=').and_then(after_none) {
+            '=' | '!' if is_code && rest[1..].starts_with('=') => {
+                if let Some(after) = after_none(&rest[2..]) {
                     out.push_str(if character == '=' { " is none" } else { " is not none" });
                     rest = after;
                     continue;
                 }
+                out.push_str(&format!(" | {LIKE}({}) ", operand(&rest[2..])));
             }
             '<' | '>' if is_code => {
                 let operand = rest[1..].trim_start_matches('=').trim_start();
@@ -54,12 +37,59 @@ pub(super) fn rewrite(source: &str, is_template: bool) -> String {
                     continue;
                 }
             }
+            _ if is_code && is_in_name(character) => {
+                let word = first_word(rest);
+                let after = rest[word.len()..].trim_start();
+                let list = match (last_word, word) {
+                    (_, "in") if std::mem::take(&mut is_loop_head) => None,
+                    ("is", _) | ("not", "in") => None,
+                    (_, "in") => Some(after),
+                    (_, "not") if first_word(after) == "in" => Some(&after[2..]),
+                    _ => None,
+                };
+                out.extend(list.map(|list| format!(" | {LIKE_ONE_OF}({}) ", operand(list))));
+                is_loop_head |= word == "for";
+                (last_word, length) = (word, word.len());
+            }
             _ => {}
+        }
+        if !is_in_name(character) && !character.is_whitespace() {
+            last_word = "";
         }
         out.push_str(&rest[..length]);
         rest = &rest[length..];
     }
     out
+}
+
+fn starts_raw_block(text: &str) -> bool {
+    text.strip_prefix("{%")
+        .is_some_and(|tag| first_word(tag.trim_start_matches(['-', '+']).trim_start()) == "raw")
+}
+
+fn first_word(code: &str) -> &str {
+    &code[..code.len() - code.trim_start_matches(is_in_name).len()]
+}
+
+/// The right side of a comparison, up to whatever binds less tightly.
+fn operand(code: &str) -> &str {
+    const ENDINGS: &[&str] = &["and", "or", "if", "else", "in", "not", "is", "recursive"];
+    let (mut depth, mut rest) = (0, code);
+    while let Some(character) = rest.chars().next() {
+        let word = first_word(rest);
+        let ends = ",:)]}=!<>".contains(character) || rest.starts_with("%}") || ENDINGS.contains(&word);
+        let mut length = word.len().max(character.len_utf8());
+        match character {
+            _ if ends && depth == 0 => break,
+            '"' | '\'' => length = string_length(rest, character),
+            '(' | '[' | '{' => depth += 1,
+            ')' | ']' | '}' => depth -= 1,
+            _ => {}
+        }
+        rest = &rest[length..];
+    }
+    // A sign before the end of a tag controls white space.
+    code[..code.len() - rest.len()].trim_end_matches(['-', '+'])
 }
 
 fn is_in_name(character: char) -> bool {

@@ -2,6 +2,7 @@
 
 use std::{
     borrow::Cow,
+    cmp::Ordering,
     sync::{Arc, LazyLock},
 };
 
@@ -10,10 +11,13 @@ use minijinja::{
 };
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
 
-use super::view::{Lens, Purpose, is_null};
+use super::{
+    comparisons, numbers,
+    view::{Lens, Purpose, is_null},
+};
 
 /// About as many steps, or 12 MB of text, for one rendering.
-const FUEL: u64 = 200_000;
+pub(super) const FUEL: u64 = 200_000;
 
 pub(super) static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut engine = Environment::new();
@@ -25,14 +29,39 @@ pub(super) static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
     engine.set_formatter(print);
     engine.add_test("none", |value: &Value| is_null(value));
     engine.add_filter("default", or_default);
-    engine.add_filter("number", super::comparisons::number);
     engine.add_filter("d", or_default);
     engine.add_filter("tojson", |state: &State, value: &Value| lens_of(state)?.to_json(value));
     engine.add_filter("urlencode", |text: Cow<'_, str>| {
         Value::from_safe_string(percent_encoded(&text).to_string())
     });
+    add_comparisons(&mut engine);
     engine
 });
+
+fn add_comparisons(engine: &mut Environment<'static>) {
+    engine.add_filter("number", numbers::number);
+    engine.add_filter(comparisons::LIKE, numbers::like);
+    engine.add_filter(comparisons::LIKE_ONE_OF, numbers::like_one_of);
+    engine.add_test("in", |state: &State, value: Value, list: Value| {
+        minijinja::tests::is_in(state, &numbers::like_one_of(value, list.clone())?, &list)
+    });
+    for (name, wanted) in [("eq", true), ("equalto", true), ("==", true), ("ne", false), ("!=", false)] {
+        engine.add_test(name, move |one: Value, other: Value| {
+            numbers::like(one, other.clone()).map(|one| (one == other) == wanted)
+        });
+    }
+    let orders = [
+        (&["lt", "lessthan", "<"][..], Ordering::is_lt as fn(Ordering) -> bool),
+        (&["le", "<="], Ordering::is_le),
+        (&["gt", "greaterthan", ">"], Ordering::is_gt),
+        (&["ge", ">="], Ordering::is_ge),
+    ];
+    for (names, holds) in orders {
+        for name in names {
+            engine.add_test(*name, move |one: Value, other: Value| numbers::order(one, other).map(holds));
+        }
+    }
+}
 
 fn lens_of(state: &State) -> Result<Arc<Lens>, Error> {
     state
@@ -43,6 +72,8 @@ fn lens_of(state: &State) -> Result<Arc<Lens>, Error> {
 
 fn print(out: &mut Output, state: &mut State, value: &Value) -> Result<(), Error> {
     let lens = lens_of(state)?;
+    // A rendering that fails does not tell how far it came.
+    lens.count_steps(state)?;
     let text = match value.kind() {
         ValueKind::Undefined | ValueKind::None => return Ok(()),
         ValueKind::String => Cow::Borrowed(value.as_str().unwrap_or_default()),

@@ -3,8 +3,10 @@
 
 mod comparisons;
 mod engine;
+mod numbers;
 mod structured;
 mod view;
+mod work;
 
 #[cfg(test)]
 mod tests;
@@ -17,6 +19,7 @@ use serde::{Deserialize, Deserializer, de};
 pub use structured::JsonTemplate;
 pub use view::{DRAFT_VARIABLES, Json, Variables, column_name};
 use view::{Lens, Purpose};
+pub use work::Work;
 
 const NAME: &str = "template";
 
@@ -78,7 +81,12 @@ impl Template {
     }
 
     fn render(&self, variables: &Variables, purpose: Purpose) -> Result<String, RenderError> {
-        Ok(self.0.get_template(NAME)?.render(variables.seen_through(&Lens::new(purpose)))?)
+        let (template, lens) = (self.0.get_template(NAME)?, variables.lens(purpose));
+        let rendered = template
+            .render_captured(variables.seen_through(&lens))
+            .inspect_err(|error| count_failure(error, &lens))?;
+        lens.count_steps(rendered.state())?;
+        Ok(rendered.into_output())
     }
 
     /// The dotted paths that it reads. A subscript ends a path.
@@ -122,7 +130,10 @@ impl TryFrom<String> for Expression {
 
 impl Expression {
     fn evaluate(&self, variables: &Variables, lens: &Arc<Lens>) -> Result<minijinja::Value, RenderError> {
-        let value = self.compiled.eval(variables.seen_through(lens))?;
+        let value = self
+            .compiled
+            .eval(variables.seen_through(lens))
+            .inspect_err(|error| count_failure(error, lens))?;
         if value.is_undefined() {
             return Err(RenderError::Missing(format!("`{}` is missing", self.source.trim())));
         }
@@ -130,18 +141,18 @@ impl Expression {
     }
 
     pub fn holds(&self, variables: &Variables) -> Result<bool, RenderError> {
-        Ok(self.evaluate(variables, &Lens::new(Purpose::Value))?.is_true())
+        Ok(self.evaluate(variables, &variables.lens(Purpose::Value))?.is_true())
     }
 
     /// The value as JSON text.
     pub fn json(&self, variables: &Variables) -> Result<String, RenderError> {
-        let lens = Lens::new(Purpose::Value);
+        let lens = variables.lens(Purpose::Value);
         Ok(lens.to_json(&self.evaluate(variables, &lens)?)?)
     }
 
     /// The elements of a list. Null has none, and an object is its own one element.
     pub fn items(&self, variables: &Variables) -> Result<Vec<Arc<Json>>, RenderError> {
-        let lens = Lens::new(Purpose::Value);
+        let lens = variables.lens(Purpose::Value);
         let value = self.evaluate(variables, &lens)?;
         match value.kind() {
             ValueKind::None => Ok(Vec::new()),
@@ -166,6 +177,12 @@ pub fn check_variables(paths: HashSet<String>, known: &[&str]) -> anyhow::Result
     match paths.iter().filter_map(|path| path.split('.').next()).find(|name| !is_known(name)) {
         Some(name) => anyhow::bail!("`{name}` is not a variable here; there are: {}", known.join(", ")),
         None => Ok(()),
+    }
+}
+
+fn count_failure(error: &minijinja::Error, lens: &Lens) {
+    if error.kind() == ErrorKind::OutOfFuel {
+        _ = lens.count_up_to(engine::FUEL);
     }
 }
 

@@ -96,3 +96,51 @@ fn text_is_never_greater_than_a_number_for_being_text() {
     assert!(matches!(holds("payload.note < 1"), Err(RenderError::Missing(_))));
     assert_eq!(text("a > 1 {% if payload.customer_id > 10 %}large{% endif %}").unwrap(), "a > 1 ");
 }
+
+#[test]
+fn text_equals_the_number_that_it_spells() {
+    for condition in [
+        "payload.customer_id == 7 and 7 == payload.customer_id and not payload.customer_id != 7",
+        "payload.customer_id in [1, 7] and payload.customer_id in (7, 8) and payload.customer_id not in [1]",
+        "payload.total == '1.5' and payload.id in ['820982911946154508'] and payload.id != '820982911946154509'",
+        "payload.customer_id == 3 + 4 and not '7' in [8] and 7 is in ['7'] and 7 is not in ['8']",
+        "payload.customer_id != '7' and payload.text != 7 and payload.note != 0 and '1.234' != 5",
+        "'7' in payload.text and 'id' in payload and payload.tags[0] == 'A' | lower",
+        "['9', '10', '200'] | select('gt', 9) | reject('eq', 200) | list == ['10']",
+    ] {
+        assert_eq!(holds(condition), Ok(true), "{condition}");
+    }
+    for condition in ["1 == payload.nope", "payload.nope in [1]", "1 in payload.nope"] {
+        let result = holds(condition);
+        assert!(
+            matches!(&result, Err(RenderError::Missing(message)) if message.contains("payload.nope")),
+            "{result:?}"
+        );
+    }
+    let source = "{% for n in ['1', '2'] if n in [2] -%} {{ n == 2 -}} {% endfor %} a == b in c {% raw %}{{ a == 1 }}{% endraw %}";
+    assert_eq!(text(source).unwrap(), "true a == b in c {{ a == 1 }}");
+}
+
+#[test]
+fn a_number_with_two_readings_needs_its_decimal_mark() {
+    for condition in
+        ["'1.234' > 100", "'-12.500' | number", "'1.234' == 1234", "'1,5' == 1.5", "'1.234,5' > 1"]
+    {
+        assert!(holds(condition).unwrap_err().to_string().contains("number(',')"), "{condition}");
+    }
+    for condition in [
+        "'0.975' < 1 and '1234.567' > 1234 and '1.23' < 2 and '1.2345' < 2",
+        "'1.234' | number(',') == 1234 and '1.234' | number('.') == 1.234",
+        "'-1.234,5' | number(',') == -1234.5 and '1,234.5' | number('.') == 1234.5 and '1 234' | number(',') == 1234",
+    ] {
+        assert_eq!(holds(condition), Ok(true), "{condition}");
+    }
+    assert!(holds("'1.5' | number(',')").is_err());
+    let variables = Variables::default().with("total", Json::of(&12.345));
+    assert_eq!(Template::compile("{{ total < 100 }}").unwrap().id(&variables).unwrap(), "true");
+}
+
+#[test]
+fn a_decimal_that_is_computed_with_is_a_float() {
+    assert_eq!(text("{{ '' ~ payload.total }} {{ 0.1 + 0.2 == 0.3 }}").unwrap(), "1.5 false");
+}

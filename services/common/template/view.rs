@@ -1,23 +1,31 @@
-//! JSON as templates see it. It is parsed only as far as a template looks, and no number is
-//! printed from a float.
+//! JSON as templates see it. It is parsed only as far as a template looks, and a number that
+//! is only passed on keeps its digits.
 
 use std::{
     collections::{BTreeMap, HashMap},
-    sync::{Arc, Mutex, OnceLock, PoisonError},
+    sync::{
+        Arc, Mutex, OnceLock, PoisonError,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
 };
 
 use minijinja::{
-    Error, ErrorKind, Value,
+    Error, ErrorKind, State, Value,
     value::{Enumerator, Object, ObjectRepr, ValueKind},
 };
 use serde::Serialize;
 use serde_json::value::RawValue;
 
+use super::Work;
 use crate::common::domain::{
     Draft,
     json::{self, Node},
     limits,
 };
+
+/// How many bytes count as one step: of text that is read, and of JSON that is handed on, to be parsed again.
+const TEXT_BYTES_PER_STEP: u64 = 64;
+const JSON_BYTES_PER_STEP: u64 = 8;
 
 #[derive(Debug)]
 pub struct Json {
@@ -90,7 +98,10 @@ pub fn column_name(title: &str) -> String {
 }
 
 #[derive(Debug, Clone, Default)]
-pub struct Variables(Vec<(String, Arc<Json>)>);
+pub struct Variables {
+    values: Vec<(String, Arc<Json>)>,
+    work: Work,
+}
 
 /// The fields of a draft that its templates see.
 pub const DRAFT_VARIABLES: &[&str] = &[
@@ -111,16 +122,31 @@ pub const DRAFT_VARIABLES: &[&str] = &[
 impl Variables {
     pub fn of_draft(draft: &Draft) -> Self {
         let fields = Json::of(draft).fields().clone().into_iter();
-        Self(fields.filter(|(name, _)| DRAFT_VARIABLES.contains(&name.as_str())).collect())
+        let values = fields.filter(|(name, _)| DRAFT_VARIABLES.contains(&name.as_str())).collect();
+        Self { values, work: Work::default() }
+    }
+
+    /// All that is rendered with these variables counts towards `work`.
+    pub fn counting(work: &Work) -> Self {
+        Self { values: Vec::new(), work: work.clone() }
     }
 
     pub fn with(mut self, name: &str, value: Arc<Json>) -> Self {
-        self.0.push((name.to_owned(), value));
+        self.values.push((name.to_owned(), value));
         self
     }
 
+    pub(super) fn lens(&self, purpose: Purpose) -> Arc<Lens> {
+        Arc::new(Lens {
+            purpose,
+            spellings: Mutex::default(),
+            work: self.work.clone(),
+            steps: AtomicU64::new(0),
+        })
+    }
+
     pub(super) fn seen_through(&self, lens: &Arc<Lens>) -> Value {
-        let values = self.0.iter().filter_map(|(name, json)| Some((name.as_str(), lens.view(json)?)));
+        let values = self.values.iter().filter_map(|(name, json)| Some((name.as_str(), lens.view(json)?)));
         Value::from_pairs(values.chain([(Lens::VARIABLE, Value::from_dyn_object(lens.clone()))]))
     }
 }
@@ -139,6 +165,9 @@ pub(super) struct Lens {
     pub purpose: Purpose,
     /// How each float that was read is written, so that `1.50` can be compared and still prints so.
     spellings: Mutex<HashMap<u64, String>>,
+    work: Work,
+    /// How many of the engine's steps in this rendering `work` has been told of.
+    steps: AtomicU64,
 }
 
 impl Object for Lens {}
@@ -151,13 +180,22 @@ pub(super) fn is_null(value: &Value) -> bool {
 impl Lens {
     pub const VARIABLE: &str = "__lens";
 
-    pub fn new(purpose: Purpose) -> Arc<Self> {
-        Arc::new(Self { purpose, spellings: Mutex::default() })
+    pub fn count_steps(&self, state: &State) -> Result<(), Error> {
+        self.count_up_to(state.fuel_levels().map_or(0, |(consumed, _)| consumed))
+    }
+
+    pub fn count_up_to(&self, steps: u64) -> Result<(), Error> {
+        self.work.add(steps.saturating_sub(self.steps.fetch_max(steps, Relaxed)))
     }
 
     fn view(self: &Arc<Self>, json: &Arc<Json>) -> Option<Value> {
         let invalid = |message: String| Value::from(Error::new(ErrorKind::InvalidOperation, message));
-        if json.raw.get().starts_with(['{', '[']) {
+        let is_scalar = !json.raw.get().starts_with(['{', '[']);
+        let bytes_read = if is_scalar { json.raw.get().len() as u64 } else { 0 };
+        if let Err(error) = self.work.add(1 + bytes_read / TEXT_BYTES_PER_STEP) {
+            return Some(error.into());
+        }
+        if !is_scalar {
             return Some(Value::from_object(View { json: json.clone(), lens: self.clone() }));
         }
         Some(match (Node::read(&json.raw), self.purpose) {
@@ -187,12 +225,13 @@ impl Lens {
                     .insert(float.to_bits(), digits.to_owned());
                 float.into()
             }
-            _ => digits.into(),
+            _ => Value::from_safe_string(digits.to_owned()),
         }
     }
 
     pub fn to_json(&self, value: &Value) -> Result<String, Error> {
         if let Some(view) = value.downcast_object_ref::<View>() {
+            self.work.add(view.json.raw.get().len() as u64 / JSON_BYTES_PER_STEP)?;
             return Ok(view.json.raw.get().to_owned());
         }
         let joined = |parts: Result<Vec<String>, Error>| parts.map(|parts| parts.join(","));
@@ -265,7 +304,13 @@ impl Object for View {
         let Children { elements, fields } = self.json.children();
         match self.repr() {
             ObjectRepr::Seq => Enumerator::Seq(elements.len()),
-            _ => Enumerator::Values(fields.keys().map(|name| name.as_str().into()).collect()),
+            _ => {
+                let steps = fields.keys().map(|name| 1 + name.len() as u64 / TEXT_BYTES_PER_STEP).sum();
+                Enumerator::Values(match self.lens.work.add(steps) {
+                    Ok(()) => fields.keys().map(|name| name.as_str().into()).collect(),
+                    Err(error) => vec![error.into()],
+                })
+            }
         }
     }
 }
