@@ -14,7 +14,7 @@ impl System {
             );
             places.extend((self.count(&condition).await > 0).then_some(table));
         }
-        for stream in ["INTAKE", "COMMANDS", "EVENTS", "SENDS"] {
+        for stream in ["INTAKE", "COMMANDS", "EVENTS", "SENDS", "STATE"] {
             let messages = self.messages(stream).await;
             let is_there =
                 messages.iter().any(|message| String::from_utf8_lossy(&message.payload).contains(text));
@@ -125,7 +125,7 @@ async fn erase_removes_one_entitys_text_everywhere_and_says_what_it_left() {
         ]
     );
     let report = system.run("", &["erase", "ticket-7", "--yes", "--by", "privacy"]).await.ok();
-    for part in ["text of 4 drafts", "1 message in INTAKE", "1 invalid message kept", "backups"] {
+    for part in ["text of 4 drafts", "1 message with the id in the text", "backups"] {
         assert_contains(&report, part);
     }
     system.settle().await;
@@ -149,4 +149,103 @@ async fn erase_removes_one_entitys_text_everywhere_and_says_what_it_left() {
     system.serve(&[]).await;
     let repeat = system.publish("crm", about("reply", 3, "personal three").to_string()).await;
     assert_eq!(system.outcomes(&repeat).await[0]["outcome"], "unchanged");
+}
+
+/// Each set of settings is short while the others are long, so each store is in turn the last to
+/// know the entity.
+#[tokio::test]
+async fn erase_finds_the_text_whichever_retention_has_run_out() {
+    let shortened: [&[&str]; 10] = [
+        &["seen"],
+        &["messages"],
+        &["outcomes"],
+        &["messages", "commands"],
+        &["sends"],
+        &["drafts"],
+        &["events"],
+        &["drafts", "outcomes", "events", "sends"],
+        &["drafts", "outcomes", "events", "sends", "messages"],
+        &["drafts", "outcomes", "messages", "commands"],
+    ];
+    for settings in shortened {
+        let mut system = System::start("").await;
+        let id = system.create(proposal("ticket-7", 1, "personal")).await;
+        system.decide("approve", &id, json!({"revision": 1, "body": "personal edit"})).await.ok();
+        system.decide("sent", &id, json!({})).await.ok();
+        let invalid = with(proposal("ticket-7", 2, "personal"), json!({"version": "personal"}));
+        system.outcomes(&system.publish("crm", invalid.to_string()).await).await;
+        system.create(proposal("ticket-8", 1, "untouched")).await;
+        system.settle().await;
+        let ages: String = settings.iter().map(|name| format!("{name} = '1s'\n")).collect();
+        system.restart(&format!("[retention]\n{ages}")).await;
+        for &setting in settings {
+            until(&format!("{setting} are pruned"), async || match setting {
+                "seen" => system.count("seen_events").await == 0,
+                "messages" => system.stored("INTAKE").await + system.stored("COMMANDS").await == 0,
+                "outcomes" => system.count("outcomes").await == 0,
+                "commands" => system.count("command_results").await == 0,
+                "sends" => system.stored("SENDS").await == 0,
+                "drafts" => system.count("drafts").await == 1,
+                _ => system.stored("EVENTS").await == 1,
+            })
+            .await;
+        }
+        system.settle().await;
+        system.stop_all().await;
+
+        assert_ne!(system.places_with("personal").await, [""; 0], "{settings:?}");
+        system.run("", &["erase", "ticket-7", "--yes"]).await.ok();
+        assert_eq!(system.places_with("personal").await, [""; 0], "{settings:?}");
+        assert_eq!(system.count("drafts WHERE body = 'untouched'").await, 1);
+        system.run("", &["verify"]).await.ok();
+    }
+}
+
+#[tokio::test]
+async fn erase_fails_on_an_address_and_names_the_entities_that_are_written_to_there() {
+    let system = System::start("").await;
+    for (entity, to) in [("ticket-7", "Sam <Sam@example.com>"), ("ticket-8", "balsam@example.com")] {
+        system.create(with(proposal(entity, 1, "personal"), json!({"to": to}))).await;
+    }
+    system.settle().await;
+    for flags in [&[][..], &["--yes"], &["--yes", "--mentions"]] {
+        let report = system.run("", &[&["erase", "sam@example.com"], flags].concat()).await.failed();
+        assert_contains(&report, r#"erase each of their entities: "ticket-7" from crm"#);
+        assert!(!report.contains("ticket-8"), "{report}");
+    }
+    for unknown in [&["ticket-9"][..], &["ticket-7", "--source", "other"]] {
+        let report = system.run("", &[&["erase", "--yes"], unknown].concat()).await.failed();
+        assert_contains(report, "so nothing was erased");
+    }
+    assert_eq!(system.count("drafts WHERE body = 'personal'").await, 2);
+}
+
+#[tokio::test]
+async fn erase_takes_the_messages_that_no_rule_matched_and_mentions_when_asked() {
+    let system = System::start(
+        "[[sources.shop.rules]]\nwhen = 'payload.total > 100'\nkind = 'reply'\nentity = '{{ payload.customer }}'
+         version = '1'\nbody = 'Thanks'",
+    )
+    .await;
+    let mut receipts = Vec::new();
+    for (message, outcome) in [
+        (json!({"customer": 7, "total": 5, "note": "personal"}), "ignored"),
+        (json!({"customer": 7, "total": "personal"}), "invalid"),
+        (json!({"customer": 8, "total": 5, "note": "hearsay about\n7"}), "ignored"),
+        (json!({"customer": 1972, "total": 5, "note": "untouched"}), "ignored"),
+    ] {
+        receipts.push(system.publish("shop", message.to_string()).await);
+        assert_eq!(system.outcomes(receipts.last().unwrap()).await[0]["outcome"], outcome);
+    }
+    system.settle().await;
+
+    let report = system.run("", &["erase", "7", "--yes"]).await.ok();
+    assert_eq!(system.places_with("personal").await, [""; 0]);
+    for part in ["2 messages in the streams", "1 message with the id in the text", &receipts[2]] {
+        assert_contains(&report, part);
+    }
+    assert_eq!(system.places_with("hearsay").await, ["INTAKE"]);
+    system.run("", &["erase", "7", "--yes", "--mentions"]).await.ok();
+    assert_eq!(system.places_with("hearsay").await, [""; 0]);
+    assert_eq!(system.places_with("untouched").await, ["INTAKE"]);
 }

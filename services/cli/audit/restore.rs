@@ -130,7 +130,10 @@ async fn refold(db: &mut Db, config: &Config) -> store::Result<()> {
         keys::lock(db, &chunk).await?;
         for removal in restoring::removals(db, &chunk).await? {
             match removal.pruned.is_empty() {
-                true => erasure::blank_history(db, removal.key.id, removal.key.sequence).await?,
+                true => {
+                    let drafts = erasure::blank_history(db, removal.key.id, removal.key.sequence).await?;
+                    erasure::blank_quotations(db, &drafts).await?
+                }
                 false => drafts::forget(db, &[removal.key.id], &removal.pruned).await?,
             }
         }
