@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 
 use super::{
     evidence::Evidence,
-    workload::{Decision, PRIVATE},
+    workload::{Acknowledged, Decision, PRIVATE},
 };
 use crate::support::*;
 
@@ -99,30 +99,24 @@ fn histories(evidence: &Evidence, broken: &mut Broken) {
 }
 
 fn acknowledgements(evidence: &Evidence, broken: &mut Broken) {
-    let mut marks = HashMap::new();
-    for events in evidence.log.values() {
-        let mark = version(&events.last().unwrap()["data"]["key"]["mark"]["text"]);
-        marks.extend(
-            events
-                .iter()
-                .find_map(|event| event["data"]["draft"]["entity"].as_str())
-                .map(|entity| (entity, mark)),
-        );
-    }
     for message in &evidence.record.messages {
         require!(
             broken,
             "p7",
-            evidence.receipts.contains(&message.receipt),
+            evidence.receipts.contains_key(&message.receipt),
             "{} was acknowledged, and has no outcome; its sequence in INTAKE: {:?}",
             message.proposal,
             evidence.stored.get(&message.receipt)
         );
-        let mark = marks.get(text(&message.proposal["entity"]));
+        let Some(key) = evidence.receipts.get(&message.receipt) else { continue };
+        let Some(last) = evidence.log.get(key).and_then(|events| events.last()) else {
+            require!(broken, "p7", false, "{} has an outcome, and its key has no event", message.proposal);
+            continue;
+        };
         require!(
             broken,
             "p7",
-            mark.is_none_or(|mark| Some(*mark) >= message.proposal["version"].as_u64()),
+            Some(version(&last["data"]["key"]["mark"]["text"])) >= message.proposal["version"].as_u64(),
             "{} is above its mark",
             message.proposal
         );
@@ -223,4 +217,21 @@ fn deliveries(evidence: &Evidence, broken: &mut Broken) {
             ),
         }
     }
+}
+
+#[test]
+fn an_acknowledged_message_must_have_moved_its_keys_mark() {
+    let findings = |mark: Option<&str>| {
+        let mut evidence = Evidence::default();
+        evidence.record.messages.push(Acknowledged { receipt: "r".into(), proposal: proposal("e", 5, "x") });
+        evidence.receipts.insert("r".into(), "k".into());
+        let event = |mark| json!({"data": {"key": {"mark": {"text": mark}}, "draft": null}});
+        evidence.log.extend(mark.map(|mark| ("k".to_owned(), vec![event(mark)])));
+        let mut broken = Broken::new();
+        acknowledgements(&evidence, &mut broken);
+        one_of_each(&broken)
+    };
+    assert_contains(findings(None), "its key has no event");
+    assert_contains(findings(Some("4")), "is above its mark");
+    assert_eq!(findings(Some("5")), "");
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::{rig::Rig, workload::Record};
 use crate::support::*;
 
+#[derive(Default)]
 pub struct Evidence {
     pub record: Record,
     /// Each key's events from the database, in order.
@@ -13,7 +14,8 @@ pub struct Evidence {
     pub published: HashSet<(String, String)>,
     pub sends: Vec<Value>,
     pub deliveries: Vec<Call>,
-    pub receipts: HashSet<String>,
+    /// The key of each receipt that has a valid outcome.
+    pub receipts: HashMap<String, String>,
     /// Where INTAKE holds each receipt, which tells the broker's loss from a consumer's.
     pub stored: HashMap<String, u64>,
     pub results: HashMap<String, Value>,
@@ -41,9 +43,11 @@ pub async fn gather(rig: &Rig, record: Record) -> Evidence {
         log.entry(key).or_default().push(parse(payload.as_bytes()));
     }
     let identity = |event: Value| (text(&event["id"]).to_owned(), text(&event["time"]).to_owned());
-    let receipts =
-        pairs(system, "SELECT encode(receipt, 'hex'), outcome FROM outcomes WHERE outcome <> 'invalid'")
-            .await;
+    let receipts = pairs(
+        system,
+        "SELECT encode(receipt, 'hex'), encode(key, 'hex') FROM outcomes WHERE outcome <> 'invalid'",
+    )
+    .await;
     let results = pairs(system, "SELECT id, result FROM command_results").await;
     let stored = system.messages("INTAKE").await.into_iter();
     Evidence {
@@ -58,7 +62,7 @@ pub async fn gather(rig: &Rig, record: Record) -> Evidence {
             .collect(),
         sends: system.sends().await,
         deliveries: rig.destination.calls(),
-        receipts: receipts.into_iter().map(|(receipt, _)| receipt).collect(),
+        receipts: receipts.into_iter().collect(),
         results: results.into_iter().map(|(id, result)| (id, parse(result.as_bytes()))).collect(),
         statuses: pairs(system, "SELECT id::text, status FROM drafts").await.into_iter().collect(),
         audits,

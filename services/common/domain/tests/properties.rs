@@ -113,6 +113,20 @@ proptest! {
     }
 
     #[test]
+    fn a_draft_is_approved_and_released_once_or_not_at_all(policy in policies(), steps in steps()) {
+        let mut record = play(policy, steps).record;
+        let events = record.take_events();
+        for draft in &record.drafts {
+            let own = || events.iter().filter(|event| event.data.draft.as_ref().is_some_and(|its| its.id == draft.id));
+            let approvals = own().filter(|event| event.event_type == EventType::Approved).count();
+            let is_past_approval =
+                matches!(draft.status, Status::Approved | Status::Sent | Status::Failed | Status::Cancelled);
+            prop_assert_eq!(approvals, usize::from(is_past_approval));
+            prop_assert_eq!(own().filter_map(|event| event.send("draftgate")).count(), approvals);
+        }
+    }
+
+    #[test]
     fn no_history_breaks_a_promise(policy in policies(), steps in steps()) {
         let mut folded = World::new().record;
         for event in play(policy, steps).record.take_events() {
