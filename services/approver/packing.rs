@@ -3,7 +3,7 @@
 use lettre::message::{Mailboxes, Message, SinglePart};
 
 use crate::common::{
-    config::{Destination, Endpoint, HeaderSetting, MailServer, Method, Tls},
+    config::{Destination, Endpoint, HeaderSetting, MailServer, Method},
     domain::{CloudEvent, Draft, Refusal, RefusalCode, json, limits},
     parcel::{MailRequest, Parcel, Request, WebhookRequest},
     template::Variables,
@@ -98,7 +98,7 @@ fn mail(destination: &Destination, server: &MailServer, draft: &Draft) -> Result
         .map_err(|error| invalid("to", error))?;
     Ok(MailRequest {
         server: server.clone(),
-        tls: destination.tls.unwrap_or(if server.port == 465 { Tls::FromStart } else { Tls::Upgrade }),
+        tls: destination.tls(),
         from: from.email.to_string(),
         to: recipients.iter().map(|recipient| recipient.email.to_string()).collect(),
         message: String::from_utf8(message.formatted()).map_err(|error| invalid("body", error))?,

@@ -73,6 +73,8 @@ fn gauges(registry: &mut Registry, status: &SystemStatus) {
     for (name, help, value) in [
         ("oldest_pending_draft_age_seconds", "0 if none is pending", age(status.oldest_pending_draft)),
         ("held_sends", "Approved drafts that wait for an admin's release", status.held_sends as f64),
+        ("retried_sends", "Approved drafts whose last attempt failed", status.retried_sends.total as f64),
+        ("unwritten_drafts", "Pending drafts whose writer failed", status.unwritten_drafts.total as f64),
         ("pauses", "Pauses in force", status.pauses.len() as f64),
         ("database_behind", "1 if the database is behind the broker", status.database_is_behind.into()),
     ] {
@@ -88,6 +90,15 @@ fn gauges(registry: &mut Registry, status: &SystemStatus) {
         "When a poll last succeeded",
         "source",
         good_runs,
+    );
+    let refusals =
+        status.refused_webhooks.iter().map(|refused| (&*refused.source, refused.at.timestamp() as f64));
+    gauge(
+        registry,
+        "webhook_last_refused_timestamp_seconds",
+        "When a token or signature was last wrong, if within a day",
+        "source",
+        refusals,
     );
     let failing = status.polls.iter().map(|poll| (&*poll.source, poll.is_failing().into()));
     gauge(registry, "poll_failing", "1 if a poll's last run failed", "source", failing);

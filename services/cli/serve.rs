@@ -16,7 +16,7 @@ use super::{
     settings::{ConfigFile, Logging, Servers},
 };
 use crate::common::{
-    config::Config,
+    config::{Config, Warning},
     http,
     service::{Environment, Service, Shutdown},
     trace,
@@ -167,6 +167,9 @@ impl Plan {
         let mut services = vec![health, metrics];
         for name in names {
             services.push(name.start(&environment)?);
+        }
+        for Warning { what, fix } in environment.config.warnings(&Default::default()) {
+            warn!("{what}. Fix: {fix}");
         }
         let (mut routes, mut loops) = (Router::new(), JoinSet::new());
         for service in services {

@@ -4,7 +4,11 @@ use super::{
     client::Connection,
     output::{count, print, print_json, timestamp},
 };
-use crate::common::{domain::Time, visible::reveal_line, wire::SystemStatus};
+use crate::common::{
+    domain::Time,
+    visible::reveal_line,
+    wire::{Setbacks, SystemStatus},
+};
 
 pub async fn run(connection: Connection) -> anyhow::Result<()> {
     let status: SystemStatus = connection.as_user()?.get("/v1/status", &()).await?;
@@ -22,6 +26,33 @@ fn age(time: Time) -> String {
         std::time::Duration::from_secs((Utc::now() - time).num_seconds().max(0) as u64),
     )
     .to_string()
+}
+
+/// What goes wrong while nothing has failed for good, each with what to do about it.
+pub(super) fn setbacks(status: &SystemStatus) -> Vec<(String, &'static str)> {
+    let of_drafts = |setbacks: &Setbacks, noun: &str, state: &str| {
+        let mut lines = Vec::from_iter(setbacks.kinds.iter().map(|latest| {
+            let (drafts, ago) = (count(latest.drafts as u64, noun), age(latest.at));
+            format!("{drafts} of {} {state}; {ago} ago, {}: {}", latest.kind, latest.draft, latest.reason)
+        }));
+        let others = setbacks.total - setbacks.kinds.iter().map(|latest| latest.drafts).sum::<i64>();
+        lines.extend((others > 0).then(|| format!("{} of other kinds {state}", count(others as u64, noun))));
+        lines.into_iter()
+    };
+    let retried = of_drafts(&status.retried_sends, "send", "being retried")
+        .map(|line| (line, "mend the destination; `draftgate show` lists each attempt"));
+    let unwritten = of_drafts(&status.unwritten_drafts, "draft", "not written")
+        .map(|line| (line, "mend the writer, then use `draftgate redraft` or `draftgate edit`"));
+    let refused = status.refused_webhooks.iter().map(|refused| {
+        let line = format!(
+            "a webhook for {} was refused {} ago: {}",
+            refused.source,
+            age(refused.at),
+            refused.reason
+        );
+        (line, "if it was your sender's, give it the source's token or secret")
+    });
+    retried.chain(unwritten).chain(refused).collect()
 }
 
 fn lines(status: &SystemStatus) -> Vec<(&'static str, String)> {
@@ -54,7 +85,8 @@ fn lines(status: &SystemStatus) -> Vec<(&'static str, String)> {
     let failures = failures
         .iter()
         .filter(|(number, ..)| *number > 0)
-        .map(|(number, noun, next)| format!("{}: {next}", count(*number as u64, noun)));
+        .map(|(number, noun, next)| format!("{}: {next}", count(*number as u64, noun)))
+        .chain(setbacks(status).into_iter().map(|(what, _)| what));
     let pauses = status.pauses.iter().map(|pause| {
         format!(
             "{}, by {} since {}",

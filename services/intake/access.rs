@@ -21,7 +21,7 @@ use crate::common::{
     metrics::METRICS,
 };
 
-/// Anyone can cause a refusal, so each source gets one line in this time.
+/// Anyone can cause a refusal, so each source gets one line, and one note for `status`, in this time.
 const LOG_INTERVAL: Duration = Duration::from_secs(60);
 
 /// For each source, when a refusal was last logged, and how many have come since.
@@ -63,6 +63,7 @@ impl Intake {
         METRICS.count_intake_refusal(name, cause);
         if let Some(refusals) = self.refusal_log.count(name) {
             warn!(refusals, "refused a request for the source {name}: {reason}");
+            self.broker.note_refused_webhook(name, &reason);
         }
         Problem::unauthorized(reason)
     }

@@ -48,6 +48,14 @@ DraftgateDeliveriesFailing:
   calm:
     'draftgate_deliveries_total{kind="reply", result="deferred"}': 0+1x99
     'draftgate_deliveries_total{kind="reply", result="delivered"}': 0+9x99
+DraftgateDraftsUnwritten:
+  fires_at: 15
+  trouble: {'draftgate_unwritten_drafts{}': 2x99}
+  calm: {'draftgate_unwritten_drafts{}': 1x4 0x99}
+DraftgateWebhooksRefused:
+  fires_at: 30
+  trouble: {'draftgate_webhook_last_refused_timestamp_seconds{source="crm"}': 0+60x99}
+  calm: {'draftgate_webhook_last_refused_timestamp_seconds{source="crm"}': 0x99}
 DraftgateInvalidMessages:
   fires_at: 3
   trouble: {'draftgate_outcomes_total{source="crm", outcome="invalid"}': _ _ _ 1x99}

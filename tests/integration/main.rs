@@ -8,6 +8,7 @@ mod cli;
 mod commands;
 mod delivery;
 mod dev;
+mod doctor;
 mod examples;
 mod faults;
 mod files;

@@ -31,12 +31,16 @@ async fn metrics_and_status_count_what_happened_and_the_alerts_name_only_real_me
     system.draft_once(&written, "it is written", |draft| draft["revision"] == 2).await;
     system.outcomes(&system.publish("made-up-source", "x").await).await;
     system.get("", "/made-up-route").await;
+    system.post("made-up-token", "/v1/intake/crm", &json!({})).await.problem(401, "unauthorized");
     system.run(ADMIN, &["pause", "ai"]).await.ok();
     system.settle().await;
 
-    let metrics = eventually("the poll has run", async || {
-        Some(system.get("", "/metrics").await.text)
-            .filter(|text| text.contains("timestamp_seconds{source=\"feed\"}"))
+    let metrics = eventually("the poll has run and the refusal is noted", async || {
+        Some(system.get("", "/metrics").await.text).filter(|text| {
+            ["feed", "crm"]
+                .iter()
+                .all(|source| text.contains(&format!("timestamp_seconds{{source=\"{source}\"}}")))
+        })
     })
     .await;
     for line in [
@@ -180,4 +184,81 @@ async fn doctor_names_each_finding_with_its_fix_and_stores_nothing() {
         "cannot publish to draftgate.sends",
     );
     assert_contains(system.run("", &["completions", "bash"]).await.ok(), "--from-stream");
+}
+
+#[tokio::test]
+async fn retried_sends_failing_models_and_refused_webhooks_show_on_every_surface() {
+    let outside = StandIn::start(|call, _| match call.path.as_str() {
+        "/chat/completions" => {
+            Reply::status(401).with_body(json!({"error": {"message": "Wrong <b>key</b>"}}))
+        }
+        _ => Reply::status(503).with_header("retry-after", 3600),
+    })
+    .await;
+    let mut system = System::prepare(&format!(
+        "[kinds.reply.destination]\nwebhook = '{0}'\n[kinds.ai]\nwriter = {{ model = 'm', prompt = 'x' }}
+         [models.m]\napi = 'openai'\nmodel = 'm'\nbase_url = '{0}'\n[sources.hub]\nprovider = 'github'\nsecret = 's'
+         [users.narrow]\ntoken = 'narrow-token'\nrole = 'admin'\nkinds = ['ai']",
+        outside.url
+    ))
+    .await;
+    system.serve(&[]).await;
+    assert_contains(system.run(ADMIN, &["status"]).await.ok(), "Failures  none");
+    let intake = system.serve(&["intake"]).await.url.clone();
+    for source in ["crm", "hub", "made-up"].repeat(20) {
+        let request =
+            system.http.post(format!("{intake}/v1/intake/{source}")).bearer_auth("guessed").body("{}");
+        assert!(request.send().await.unwrap().status().is_client_error());
+    }
+    let retried = [system.release(proposal("a", 1, "x")).await, system.release(proposal("b", 1, "x")).await];
+    let unwritten = system.create(json!({"entity": "a", "kind": "ai", "version": 1})).await;
+    let status = eventually("the status shows all three", async || {
+        Some(system.get(ADMIN, "/v1/status").await.ok()).filter(|status| {
+            status["retried_sends"]["total"] == 2
+                && status["unwritten_drafts"]["total"] == 1
+                && each(&status["refused_webhooks"], "source") == ["crm", "hub"]
+        })
+    })
+    .await;
+    assert_eq!(status["unwritten_drafts"]["kinds"][0]["draft"], unwritten);
+    assert_eq!(
+        system.stream("STATE").await.cached_info().state.last_sequence,
+        2,
+        "one write for each source"
+    );
+
+    for command in ["status", "doctor"] {
+        let shown = system.run(ADMIN, &[command]).await.ok();
+        for part in [
+            "2 sends of reply being retried",
+            "503",
+            "1 draft of ai not written",
+            "401 Unauthorized: Wrong <b>key</b>",
+            "a webhook for crm was refused",
+            "a webhook for hub was refused",
+        ] {
+            assert_contains(&shown, part);
+        }
+        assert!(!shown.contains("Failures  none"), "{shown}");
+    }
+    let metrics = system.get("", "/metrics").await.text;
+    for line in
+        ["retried_sends 2", "unwritten_drafts 1", r#"webhook_last_refused_timestamp_seconds{source="hub"}"#]
+    {
+        assert_contains(metrics.replace("{} ", " "), &format!("draftgate_{line}"));
+    }
+    let browser = Browser::signed_in(&system, ADMIN, "/admin").await;
+    browser.sees("#retried-sends", "reply, the latest of 2").await;
+    browser.sees("#unwritten-drafts", "Wrong <b>key</b>").await;
+    browser.sees("#refused-webhooks", "hub").await;
+    let narrow = Browser::signed_in(&system, "narrow-token", "/admin").await;
+    narrow.sees("#unwritten-drafts", "401").await;
+    assert_eq!(narrow.count("#retried-sends .entry, #refused-webhooks .entry").await, 0);
+
+    for id in &retried {
+        system.decide("cancel", id, json!({})).await.ok();
+    }
+    system.decide("edit", &unwritten, json!({"revision": 1, "body": "by hand"})).await.ok();
+    browser.sees("#retried-sends", "No send waits").await;
+    browser.sees("#unwritten-drafts", "No writer has failed").await;
 }

@@ -95,6 +95,22 @@ groups:
           summary: "Most attempts to deliver {{ $labels.kind }} fail."
           action: "Check the destination; `draftgate show` lists each attempt on a draft."
 
+      - alert: DraftgateDraftsUnwritten
+        expr: max by (namespace) (draftgate_unwritten_drafts{job="draftgate"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The writer of {{ $value }} pending drafts has failed."
+          action: "Read the reason with `draftgate status`, mend it, then `draftgate redraft`."
+
+      - alert: DraftgateWebhooksRefused
+        expr: time() - max by (namespace, source) (draftgate_webhook_last_refused_timestamp_seconds{job="draftgate"}) < 900
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Requests for {{ $labels.source }} keep coming with a wrong token or signature."
+          action: "Read the reason with `draftgate status`, and compare the sender's secret with the source's."
+
       - alert: DraftgateInvalidMessages
         # `increase` alone misses a counter's first value.
         expr: >-

@@ -1,10 +1,11 @@
 //! `draftgate doctor`: checks a deployment's settings and servers, and says how to fix each finding.
 //! It stores no message and migrates nothing.
 
+mod mail;
 mod nats;
 mod postgres;
 
-use std::fmt::Display;
+use std::{collections::BTreeSet, fmt::Display};
 
 use anyhow::ensure;
 use clap::ValueEnum;
@@ -15,9 +16,11 @@ use super::{
     settings::Deployment,
 };
 use crate::common::{
-    config::{Config, Role},
+    config::{Config, Role, Warning},
+    domain::Status,
     service::{Environment, Shutdown},
-    store::StoreError,
+    status,
+    store::{self, Store, StoreError, listing},
     visible::reveal_line,
 };
 
@@ -50,8 +53,12 @@ impl Report {
 pub async fn run(deployment: Deployment) -> anyhow::Result<()> {
     let (mut report, servers) = (Report::default(), deployment.servers());
     let config = report.require(deployment.config(), "correct the file that DRAFTGATE_CONFIG names");
-    config.iter().for_each(|config| check_config(&mut report, config, deployment.is_dev()));
     let store = postgres::check(&mut report, &servers).await;
+    if let Some(config) = &config {
+        let drafted = drafted_kinds(store.as_ref()).await.unwrap_or_default();
+        check_config(&mut report, config, &drafted, deployment.is_dev());
+        mail::check(&mut report, config).await;
+    }
     // Without the config, the streams' names are unknown.
     if let Some(config) = config
         && let Some(broker) = nats::check(&mut report, &servers, &config).await
@@ -65,7 +72,17 @@ pub async fn run(deployment: Deployment) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn check_config(report: &mut Report, config: &Config, is_dev: bool) {
+async fn drafted_kinds(store: Option<&Store>) -> store::Result<BTreeSet<String>> {
+    let mut kinds = BTreeSet::new();
+    let Some(store) = store else { return Ok(kinds) };
+    for &status in Status::ALL {
+        let groups = listing::groups(&mut *store.db().await?, status, None).await?;
+        kinds.extend(groups.into_iter().map(|group| group.kind));
+    }
+    Ok(kinds)
+}
+
+fn check_config(report: &mut Report, config: &Config, drafted: &BTreeSet<String>, is_dev: bool) {
     report.ok(format!(
         "the config has {} and {}",
         count(config.sources.len() as u64, "source"),
@@ -80,11 +97,32 @@ fn check_config(report: &mut Report, config: &Config, is_dev: bool) {
             "add a [users.NAME] table with role = \"admin\"",
         );
     }
+    for Warning { what, fix } in config.warnings(drafted) {
+        report.warn(what, &fix);
+    }
+}
+
+async fn check_work(report: &mut Report, environment: &Environment, db: &mut store::Db) {
+    let status = status::read(&environment.config, db, &environment.broker).await;
+    let Some(status) = report.require(status, "run this again once both servers answer") else { return };
+    for (what, fix) in super::status::setbacks(&status) {
+        report.warn(what, fix);
+    }
+    for poll in status.polls.iter().filter(|poll| poll.is_failing()) {
+        report.warn(format!("the poll of {} fails", poll.source), "read its error with `draftgate polls`");
+    }
+    if status.failed_sends > 0 {
+        let what = format!("{} failed", count(status.failed_sends as u64, "send"));
+        report.warn(what, "see `draftgate list --status failed`, mend the cause, then `draftgate retry`");
+    }
 }
 
 async fn check_services(report: &mut Report, environment: Environment) -> anyhow::Result<()> {
     match environment.store()?.db().await {
-        Ok(_) => report.ok("the database is level with the broker"),
+        Ok(mut db) => {
+            report.ok("the database is level with the broker");
+            check_work(report, &environment, &mut db).await;
+        }
         Err(error @ StoreError::Behind) => {
             report.problem(error, "check that both URLs are of one deployment, then run that")
         }

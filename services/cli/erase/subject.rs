@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use percent_encoding::percent_decode;
 use serde::Deserialize;
 use uuid::Uuid;
 
@@ -47,7 +48,7 @@ pub(super) fn unconditional(mut config: Config) -> Config {
 pub(super) fn holds_word(text: &str, word: &str) -> bool {
     text.match_indices(word).any(|(start, _)| {
         let (before, after) = (&text[..start], &text[start + word.len()..]);
-        let follows_escape = [r"\n", r"\r", r"\t", "%20"].iter().any(|escape| before.ends_with(escape));
+        let follows_escape = [r"\n", r"\r", r"\t"].iter().any(|escape| before.ends_with(escape));
         (follows_escape || !before.ends_with(char::is_alphanumeric))
             && !after.starts_with(char::is_alphanumeric)
     })
@@ -98,7 +99,12 @@ impl Subject<'_> {
             return Finding::Unrelated;
         }
         if !mapping::map(&self.config, message).iter().any(|item| item.entity() == Some(self.entity)) {
-            if !holds_word(&String::from_utf8_lossy(&message.payload), self.entity) {
+            // A form spells an address with `%40`.
+            let readings = [
+                String::from_utf8_lossy(&message.payload),
+                percent_decode(&message.payload).decode_utf8_lossy(),
+            ];
+            if !readings.iter().any(|text| holds_word(text, self.entity)) {
                 return Finding::Unrelated;
             }
             if !self.takes_mentions {

@@ -76,6 +76,10 @@ impl Names {
         format!("{}.state.polls.{source}", self.prefix)
     }
 
+    pub(super) fn refused_webhook(&self, source: &str) -> String {
+        format!("{}.state.refusals.{source}", self.prefix)
+    }
+
     /// Says that EVENTS once lost its messages.
     pub(super) fn events_lost(&self) -> String {
         format!("{}.state.events-lost", self.prefix)

@@ -1,10 +1,13 @@
-//! The STATE stream. A poll's state lives here because intake has no database, and is replaced by
-//! compare-and-set, which lets one replica run at a time.
+//! The STATE stream. What intake has to say lives here, because it has no database. A poll's state is
+//! replaced by compare-and-set, which lets one replica run at a time.
 
 use std::ops::Range;
 
 use super::{Broker, Outgoing, Stream};
-use crate::common::{domain::json, wire::PollState};
+use crate::common::{
+    domain::json,
+    wire::{PollState, RefusedWebhook},
+};
 
 impl Broker {
     /// The state, and the sequence to name when replacing it.
@@ -25,6 +28,18 @@ impl Broker {
         };
         let stored = self.publish(&message).await?;
         Ok((!stored.duplicate).then_some(stored.sequence))
+    }
+
+    pub async fn last_refused_webhook(&self, source: &str) -> anyhow::Result<Option<RefusedWebhook>> {
+        let stored = self.last_message(Stream::State, &self.names.refused_webhook(source)).await?;
+        Ok(stored.and_then(|message| message.json()))
+    }
+
+    /// It does not wait for the broker, so that a stranger's request holds nothing open.
+    pub fn note_refused_webhook(&self, source: &str, reason: &str) {
+        let refused = RefusedWebhook { source: source.into(), reason: reason.into(), at: chrono::Utc::now() };
+        let (broker, subject) = (self.clone(), self.names.refused_webhook(source));
+        tokio::spawn(async move { broker.note(subject, json::to_string(&refused)).await });
     }
 
     /// Names the last loss of EVENTS, after which the stream starts at 1 and is still not whole.

@@ -135,6 +135,11 @@ impl Destination {
         if self.smtp.is_some() { Carrier::Smtp } else { Carrier::Webhook }
     }
 
+    pub fn tls(&self) -> Tls {
+        let is_tls_port = self.smtp.as_ref().is_some_and(|server| server.port == 465);
+        self.tls.unwrap_or(if is_tls_port { Tls::FromStart } else { Tls::Upgrade })
+    }
+
     pub fn retry_for(&self) -> Duration {
         self.retry_for.map_or(Duration::from_secs(24 * 3600), |interval| interval.0)
     }

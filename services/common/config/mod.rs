@@ -15,6 +15,7 @@ mod secret;
 mod source;
 mod user;
 mod values;
+mod warnings;
 mod writer;
 
 #[cfg(test)]
@@ -40,6 +41,7 @@ pub use secret::{Secret, Secrets};
 pub use source::Source;
 pub use user::{Role, User};
 pub use values::{Interval, KindFilter, KindName, Name, WebUrl};
+pub use warnings::Warning;
 pub use writer::{Model, ModelApi, ModelWriter};
 
 use super::{

@@ -10,6 +10,11 @@ impl Secret {
         text.starts_with("env:") || text.starts_with("file:")
     }
 
+    /// The text itself, unless it is a reference.
+    pub(super) fn literal(&self) -> Option<&str> {
+        (!Self::is_reference(&self.0)).then_some(&self.0)
+    }
+
     /// `setting` names the secret in an error.
     pub fn resolve(&self, setting: &str) -> anyhow::Result<String> {
         let value = if let Some(name) = self.0.strip_prefix("env:") {

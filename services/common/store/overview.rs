@@ -2,9 +2,13 @@
 
 use chrono::NaiveDate;
 use serde::Serialize;
+use uuid::Uuid;
 
 use super::{Db, Result};
-use crate::common::domain::Time;
+use crate::common::{
+    domain::{Status, Time},
+    wire::{KindSetback, Setbacks},
+};
 
 /// How many drafts were created, approved and rejected on a day in UTC.
 #[derive(Serialize)]
@@ -71,4 +75,28 @@ pub async fn totals(db: &mut Db) -> Result<Totals> {
     );
     let (pending, oldest_pending, failed, failed_cards, invalid) = totals.fetch_one(db).await?;
     Ok(Totals { pending, oldest_pending, failed, failed_cards, invalid })
+}
+
+pub async fn retried_sends(db: &mut Db, kinds: Option<Vec<&str>>) -> Result<Setbacks> {
+    setbacks(db, Status::Approved, kinds).await
+}
+
+pub async fn unwritten_drafts(db: &mut Db, kinds: Option<Vec<&str>>) -> Result<Setbacks> {
+    setbacks(db, Status::Pending, kinds).await
+}
+
+/// An open draft has a reason only after a failure, or from a person's `retry` until the next attempt.
+async fn setbacks(db: &mut Db, status: Status, kinds: Option<Vec<&str>>) -> Result<Setbacks> {
+    let select = sqlx::query_as(
+        "SELECT * FROM (
+             SELECT DISTINCT ON (kind) count(*) OVER (), kind, count(*) OVER (PARTITION BY kind), id, reason, updated_at
+             FROM drafts WHERE status = $1 AND reason IS NOT NULL AND ($2 IS NULL OR kind = ANY($2))
+               AND NOT EXISTS (SELECT FROM tasks WHERE job = 'deliver' AND draft = id AND attempts = 0)
+             ORDER BY kind, updated_at DESC) latest
+         ORDER BY updated_at DESC LIMIT 20",
+    );
+    let rows: Vec<(i64, String, i64, Uuid, String, Time)> =
+        select.bind(status.as_str()).bind(kinds).fetch_all(db).await?;
+    let read = |(_, kind, drafts, draft, reason, at)| KindSetback { kind, drafts, draft, reason, at };
+    Ok(Setbacks { total: rows.first().map_or(0, |row| row.0), kinds: rows.into_iter().map(read).collect() })
 }

@@ -5,6 +5,7 @@ mod comparisons;
 mod engine;
 mod numbers;
 mod structured;
+mod unknown_names;
 mod view;
 mod work;
 
@@ -17,6 +18,7 @@ use minijinja::{Environment, ErrorKind, value::ValueKind};
 use serde::{Deserialize, Deserializer, de};
 
 pub use structured::JsonTemplate;
+pub use unknown_names::Code;
 pub use view::{DRAFT_VARIABLES, Json, Variables, column_name};
 use view::{Lens, Purpose};
 pub use work::Work;

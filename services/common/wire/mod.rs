@@ -18,4 +18,4 @@ pub use proposal::{NativeProposal, Scalar, WithdrawFlag};
 pub use read::{FieldError, read_object};
 pub use slack::SlackButton;
 pub use sources::*;
-pub use status::{Backlog, SystemStatus};
+pub use status::{Backlog, KindSetback, RefusedWebhook, Setbacks, SystemStatus};

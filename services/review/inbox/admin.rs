@@ -15,6 +15,7 @@ use crate::common::{
     config::Role,
     domain::Status,
     http::{Params, Problem},
+    status,
     store::{self, Db, cards, held_sends, invalid_messages, listing, overview},
     wire::DraftQuery,
 };
@@ -84,6 +85,11 @@ async fn refresh(review: State, visitor: Visitor, Params(view): Params<View>) ->
 
 async fn in_force(review: &Review, visitor: &Visitor, view: &View) -> Result<Value, Problem> {
     visitor.actor().require(Role::Admin)?;
+    // A source is of no one kind.
+    let refused_webhooks = match visitor.user.kinds.names() {
+        None => status::refused_webhooks(&review.config, &review.broker).await,
+        Some(_) => Vec::new(),
+    };
     let (mut db, kinds) = (review.store.db().await?, || visitor.user.kinds.names());
     let mut known_kinds = kinds_with_drafts(&mut db, &visitor.user).await?;
     known_kinds.extend(
@@ -99,6 +105,9 @@ async fn in_force(review: &Review, visitor: &Visitor, view: &View) -> Result<Val
         "totals": totals,
         "held": held_sends::list(&mut db, kinds(), None, ROWS).await?,
         "failed_sends": listing::summaries(&mut db, &failed, kinds(), ROWS).await?,
+        "retried_sends": overview::retried_sends(&mut db, kinds()).await?,
+        "unwritten_drafts": overview::unwritten_drafts(&mut db, kinds()).await?,
+        "refused_webhooks": refused_webhooks,
         "failed_cards": cards::failures(&mut db, kinds(), cards_paging.offset, ROWS).await?,
         "cards_paging": cards_paging,
         "has_every_kind": kinds().is_none(),

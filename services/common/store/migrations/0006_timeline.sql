@@ -15,3 +15,5 @@ ALTER TABLE command_results
 UPDATE command_results SET is_refused = true WHERE left(result, 200) ~ '^\{"id":"[^"]*","applied":false';
 
 CREATE INDEX refusals_by_draft ON command_results (draft) WHERE is_refused;
+
+CREATE INDEX drafts_set_back ON drafts (status) WHERE reason IS NOT NULL AND status IN ('pending', 'approved');

@@ -1,0 +1,41 @@
+//! What loads, and is very likely not what was meant. None of it needs the network.
+
+mod kinds;
+mod secrets;
+mod templates;
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use super::{Config, Destination};
+
+/// It names a setting, and never quotes a secret.
+pub struct Warning {
+    pub what: String,
+    pub fix: String,
+}
+
+impl Warning {
+    fn new(what: String, fix: &str) -> Self {
+        Self { what, fix: fix.to_owned() }
+    }
+}
+
+impl Config {
+    /// `drafted` holds the kinds that have a draft, as far as that is known.
+    pub fn warnings(&self, drafted: &BTreeSet<String>) -> Vec<Warning> {
+        let mut warnings = kinds::check(self, drafted);
+        warnings.extend(templates::check(self));
+        warnings.extend(secrets::check(self));
+        warnings
+    }
+
+    /// Each destination once, with its place in the config.
+    pub fn destinations(&self) -> impl Iterator<Item = (String, &Destination)> {
+        let default = self.other_kinds.destination.as_ref();
+        let own = self.kinds.values().filter(move |kind| {
+            !kind.destination.as_ref().zip(default).is_some_and(|(own, default)| Arc::ptr_eq(own, default))
+        });
+        let kinds = [&self.other_kinds].into_iter().chain(own);
+        kinds.filter_map(|kind| Some((format!("{}.destination", kind.table), kind.destination.as_deref()?)))
+    }
+}
