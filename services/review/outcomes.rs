@@ -1,8 +1,13 @@
 //! Answers "why was there no draft?", and hands messages in again once the cause is fixed.
 
-use axum::{Json, body::Body};
+use axum::{Json, body::Body, response::Response};
 
-use super::{Review, State, drafts::page_limit};
+use super::{
+    Review, State,
+    drafts::page_limit,
+    receipts::look_up,
+    streamed::{self, Piece},
+};
 use crate::common::{
     broker::Outgoing,
     config::Role,
@@ -38,11 +43,25 @@ pub(super) async fn list(
     review: State,
     actor: Actor,
     Params(query): Params<OutcomeQuery>,
-) -> Result<Json<Page<OutcomeRecord>>, Problem> {
+) -> Result<Response, Problem> {
     let readable = readable_outcomes(&actor)?;
     let (limit, before) = (page_limit(query.limit)?, read_cursor(query.cursor.as_deref())?);
-    let found = outcomes::list(&mut *review.store.db().await?, &query, &readable, before, limit + 1).await?;
-    Ok(Json(Page::cut(found, limit, |last| Cursor(last.received_at, last.receipt, last.place).to_string())))
+    let found = outcomes::sizes(&mut *review.store.db().await?, &query, &readable, before, limit + 1).await?;
+    let Page { items, next_cursor } = Page::cut(found, limit, |(cursor, _)| cursor.to_string());
+    let parts =
+        items.into_iter().map(|(Cursor(_, receipt, place), bytes)| ((receipt, place..place + 1), bytes));
+    let read = move |parts: Vec<_>| {
+        let (review, actor) = (review.clone(), actor.clone());
+        async move {
+            let records = look_up(&review, &actor, &parts).await?.into_iter().flatten().map(|row| row.record);
+            // A replay may have changed one since it was found.
+            let matching =
+                records.filter(|record| query.outcome.is_none_or(|wanted| record.outcome == wanted));
+            Ok(matching.map(|record| Piece::element(&record)).collect())
+        }
+    };
+    streamed::answer(Page::<OutcomeRecord> { items: Vec::new(), next_cursor }, streamed::batches(parts), read)
+        .await
 }
 
 pub(super) async fn replay(review: State, actor: Actor, body: Body) -> Result<Json<Replayed>, Problem> {

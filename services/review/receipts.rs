@@ -1,33 +1,46 @@
-use std::collections::HashMap;
+use std::{collections::HashMap, ops::Range, sync::Arc};
 
-use axum::{Json, body::Body};
+use axum::{body::Body, response::Response};
 
-use super::{Review, State, outcomes::readable_outcomes, waiting::Waiting};
+use super::{
+    Review, State,
+    outcomes::readable_outcomes,
+    streamed::{self, Piece},
+    waiting::Waiting,
+};
 use crate::common::{
     domain::{Digest, Outcome},
     http::{Actor, Params, Problem, Segment, read_json},
-    store::outcomes::{self, StoredOutcome},
+    store::receipts::{self, Extent, StoredOutcome},
     wire::{FieldError, ItemOutcome, Items, OutcomeRecord, ROWS_PER_REQUEST, Receipt, Ticket, WaitQuery},
 };
+
+/// A reason has at most 1,000 bytes, so these fill about one batch.
+const ITEMS_PER_BATCH: i32 = 250;
 
 pub(super) async fn get(
     review: State,
     actor: Actor,
     Segment(receipt): Segment<Digest>,
     Params(query): Params<WaitQuery>,
-) -> Result<Json<Receipt>, Problem> {
+) -> Result<Response, Problem> {
     let mut waiting = Waiting::new(&query, &review.shutdown)?;
-    loop {
-        if let Some(stored) = look_up(&review, &actor, &[receipt]).await?.remove(&receipt) {
-            return Ok(Json(Receipt {
-                received_at: stored[0].record.received_at,
-                items: stored.iter().map(item).collect(),
-            }));
+    let extent = loop {
+        if let Some(extent) = extents(&review, &actor, &[receipt]).await?.remove(&receipt) {
+            break extent;
         }
         if !waiting.again().await {
             return Err(Problem::not_found("no such receipt, or its message is not yet projected"));
         }
-    }
+    };
+    let read = move |places| {
+        let (review, actor) = (review.clone(), actor.clone());
+        async move {
+            let rows = look_up(&review, &actor, &[(receipt, places)]).await?;
+            Ok(rows.iter().flatten().map(|row| Piece::element(&item(row))).collect())
+        }
+    };
+    streamed::answer(empty(extent), windows(extent.places), read).await
 }
 
 /// Where a receipt keeps its first outcomes, a ticket says what this handing-in did.
@@ -36,25 +49,82 @@ pub(super) async fn redeem(
     actor: Actor,
     Params(query): Params<WaitQuery>,
     body: Body,
-) -> Result<Json<Items<Option<Receipt>>>, Problem> {
+) -> Result<Response, Problem> {
     let Items::<Ticket> { items: tickets } = read_json(body).await?;
     if tickets.len() > ROWS_PER_REQUEST {
         return Err(FieldError::new("items", format!("holds more than {ROWS_PER_REQUEST} tickets")).into());
     }
-    let mut answers: Vec<Option<Receipt>> = vec![None; tickets.len()];
+    let mut claims: Vec<Claim> = tickets.into_iter().map(|ticket| Claim { ticket, extent: None }).collect();
     let mut waiting = Waiting::new(&query, &review.shutdown)?;
     loop {
-        let open: Vec<usize> = (0..tickets.len()).filter(|&index| answers[index].is_none()).collect();
-        let receipts: Vec<Digest> = open.iter().map(|&index| tickets[index].receipt).collect();
-        let stored = look_up(&review, &actor, &receipts).await?;
-        for index in open {
-            answers[index] =
-                stored.get(&tickets[index].receipt).and_then(|rows| outcomes_of(tickets[index], rows));
+        let open: Vec<&mut Claim> = claims.iter_mut().filter(|claim| claim.extent.is_none()).collect();
+        let receipts: Vec<Digest> = open.iter().map(|claim| claim.ticket.receipt).collect();
+        let found = extents(&review, &actor, &receipts).await?;
+        for Claim { ticket, extent } in open {
+            // An earlier handing-in may have failed for a reason that is now fixed.
+            let is_current =
+                |extent: &Extent| extent.oldest_provisional.is_none_or(|it| it >= ticket.sequence);
+            *extent = found.get(&ticket.receipt).copied().filter(is_current);
         }
-        if answers.iter().all(Option::is_some) || !waiting.again().await {
-            return Ok(Json(Items { items: answers }));
+        if claims.iter().all(|claim| claim.extent.is_some()) || !waiting.again().await {
+            break;
         }
     }
+    let (windows, claims) = (windows(claims.iter().map(Claim::places).sum()), Arc::new(claims));
+    let read = move |window| {
+        let (review, actor, claims) = (review.clone(), actor.clone(), claims.clone());
+        async move { redeem_window(&review, &actor, &claims, window).await }
+    };
+    streamed::answer(Items::<Receipt> { items: Vec::new() }, windows, read).await
+}
+
+/// A ticket, and its receipt once that handing-in is projected.
+struct Claim {
+    ticket: Ticket,
+    extent: Option<Extent>,
+}
+
+impl Claim {
+    /// A null takes one.
+    fn places(&self) -> i32 {
+        self.extent.map_or(1, |extent| extent.places)
+    }
+}
+
+/// The claims' places are laid end to end, so a window holds many small receipts or part of a large one.
+async fn redeem_window(
+    review: &Review,
+    actor: &Actor,
+    claims: &[Claim],
+    window: Range<i32>,
+) -> Result<Vec<Piece>, Problem> {
+    let (mut parts, mut start) = (Vec::new(), 0);
+    for claim in claims {
+        let places = (window.start - start).max(0)..(window.end - start).min(claim.places());
+        parts.extend((!places.is_empty()).then_some((claim, places)));
+        start += claim.places();
+    }
+    let wanted: Vec<_> = parts.iter().map(|(claim, places)| (claim.ticket.receipt, places.clone())).collect();
+    let mut pieces = Vec::new();
+    for ((claim, places), rows) in parts.into_iter().zip(look_up(review, actor, &wanted).await?) {
+        let Some(extent) = claim.extent else {
+            pieces.push(Piece::element(&None::<Receipt>));
+            continue;
+        };
+        let (opening, closing) = Piece::frame(&empty(extent));
+        pieces.extend((places.start == 0).then_some(opening));
+        pieces.extend(rows.iter().map(|row| Piece::element(&item_of_ticket(claim.ticket, row))));
+        pieces.extend((places.end == extent.places).then_some(closing));
+    }
+    Ok(pieces)
+}
+
+fn windows(places: i32) -> impl ExactSizeIterator<Item = Range<i32>> {
+    (0..places).step_by(ITEMS_PER_BATCH as usize).map(|start| start..start + ITEMS_PER_BATCH)
+}
+
+fn empty(extent: Extent) -> Receipt {
+    Receipt { received_at: extent.received_at, items: Vec::new() }
 }
 
 fn item(row: &StoredOutcome) -> ItemOutcome {
@@ -62,32 +132,23 @@ fn item(row: &StoredOutcome) -> ItemOutcome {
     ItemOutcome { outcome, draft, revision, reason: row.record.reason.clone(), needs_body: row.needs_body }
 }
 
-fn outcomes_of(ticket: Ticket, rows: &[StoredOutcome]) -> Option<Receipt> {
-    let of_this_ticket = |row: &StoredOutcome| {
-        if row.record.outcome.is_provisional() {
-            // An earlier handing-in may have failed for a reason that is now fixed.
-            (row.stream_sequence >= ticket.sequence).then(|| item(row))
-        } else if row.stream_sequence == ticket.sequence {
-            Some(item(row))
-        } else {
-            Some(ItemOutcome { outcome: Outcome::Duplicate, reason: None, ..item(row) })
-        }
-    };
-    Some(Receipt {
-        received_at: rows.first()?.record.received_at,
-        items: rows.iter().map(of_this_ticket).collect::<Option<_>>()?,
-    })
+fn item_of_ticket(ticket: Ticket, row: &StoredOutcome) -> ItemOutcome {
+    if row.record.outcome.is_provisional() || row.stream_sequence == ticket.sequence {
+        return item(row);
+    }
+    ItemOutcome { outcome: Outcome::Duplicate, reason: None, ..item(row) }
 }
 
-async fn look_up(
+async fn extents(review: &Review, actor: &Actor, of: &[Digest]) -> Result<HashMap<Digest, Extent>, Problem> {
+    let readable = readable_outcomes(actor)?;
+    Ok(receipts::extents(&mut *review.store.db().await?, of, &readable).await?)
+}
+
+pub(super) async fn look_up(
     review: &Review,
     actor: &Actor,
-    receipts: &[Digest],
-) -> Result<HashMap<Digest, Vec<StoredOutcome>>, Problem> {
+    parts: &[(Digest, Range<i32>)],
+) -> Result<Vec<Vec<StoredOutcome>>, Problem> {
     let readable = readable_outcomes(actor)?;
-    let mut by_receipt: HashMap<Digest, Vec<StoredOutcome>> = HashMap::new();
-    for row in outcomes::of_receipts(&mut *review.store.db().await?, receipts, &readable).await? {
-        by_receipt.entry(row.record.receipt).or_default().push(row);
-    }
-    Ok(by_receipt)
+    Ok(receipts::parts(&mut *review.store.db().await?, parts, &readable).await?)
 }

@@ -8,10 +8,9 @@ use axum::{
     http::header,
     response::{IntoResponse, Response},
 };
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use serde::Serialize;
 use tokio::sync::Semaphore;
-use tracing::warn;
 
 use crate::common::{domain::json, http::Problem, store};
 
@@ -66,25 +65,26 @@ impl Joiner {
 /// batch breaks the connection, so that no client takes a part for the whole.
 pub(super) async fn answer<B, F>(
     empty: impl Serialize,
-    batches: Vec<B>,
+    batches: impl IntoIterator<Item = B, IntoIter: ExactSizeIterator + Send + 'static>,
     read: impl Fn(B) -> F + Send + 'static,
 ) -> Result<Response, Problem>
 where
     B: Send + 'static,
-    F: Future<Output = store::Result<Vec<Piece>>> + Send + 'static,
+    F: Future<Output = Result<Vec<Piece>, Problem>> + Send + 'static,
 {
     let (opening, closing) = Piece::frame(&empty);
+    let batches = batches.into_iter();
     let place = if batches.len() > 1 { PLACES.acquire().await.ok() } else { None };
     let is_long = place.is_some();
     let mut batches = Box::pin(stream::iter(batches).map(read).then(move |read| async move {
         let _turn = if is_long { READS.acquire().await.ok() } else { None };
-        store::in_time(read).await
+        store::in_time(read.map(Ok)).await?
     }));
     let mut start = vec![opening];
     start.extend(batches.try_next().await?.unwrap_or_default());
     let mut joiner = Joiner::default();
     let body = if is_long {
-        let rest = batches.inspect_err(|error| warn!("cannot finish an answer: {error}"));
+        let rest = batches.map_err(|problem| problem.0.detail);
         let all = stream::iter([Ok(start)]).chain(rest).chain(stream::iter([Ok(vec![closing])]));
         Body::from_stream(all.map_ok(move |pieces| {
             let _held_to_the_end = &place;

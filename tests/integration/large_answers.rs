@@ -88,6 +88,35 @@ async fn a_long_history_comes_whole() {
     assert_eq!(json!(each(&history["items"], "sequence")), json!((1..=81).collect::<Vec<_>>()));
 }
 
+#[tokio::test]
+async fn a_large_receipt_comes_whole_for_each_of_its_tickets_and_in_pages_of_outcomes() {
+    let mut system = System::start("").await;
+    let mut items = vec![json!({"x".repeat(1000): 1}); 700];
+    items.push(proposal("last", 1, "x"));
+    let rows = json!([items, proposal("small", 1, "x")]);
+    let tickets = system.post(CRM, "/v1/intake/crm/rows", &rows).await.ok()["items"].take();
+    let (large, small) = (&tickets[0], &tickets[1]);
+    let receipt = system.outcomes(text(&large["receipt"])).await;
+    assert_eq!(each(&receipt, "outcome"), [vec!["invalid"; 700], vec!["created"]].concat());
+    system.outcomes(text(&small["receipt"])).await;
+
+    let (mut places, mut cursor) = (Vec::new(), json!(""));
+    while let Some(after) = cursor.as_str() {
+        let mut page =
+            system.get(CRM, &format!("/v1/outcomes?outcome=invalid&limit=500&cursor={after}")).await.ok();
+        places.extend(each(&page["items"], "place").into_iter().cloned());
+        cursor = page["next_cursor"].take();
+    }
+    assert_eq!(places, (0..700).rev().collect::<Vec<_>>());
+
+    let unknown = json!({"receipt": "0".repeat(64), "sequence": 1});
+    let asked = json!({"items": ([small, large, &unknown].repeat(25))});
+    let redeemed = beside_stalled_clients(&mut system, "/v1/tickets", Some(asked)).await;
+    let answers = each(&redeemed["items"], "items");
+    assert_eq!(each(answers[0], "outcome"), ["created"]);
+    assert!(answers == [answers[0], &receipt, &Value::Null].repeat(25));
+}
+
 async fn page_of(system: &System, path: &str) -> String {
     let cookie = cookie_of(&Answer::to(sign_in(system, ADMIN)).await);
     let page = Answer::to(system.request(Method::GET, "", path).header("cookie", cookie)).await;

@@ -10,7 +10,7 @@ use crate::{
     common::{
         domain::{Context, Digest, Draft, OnMatch, Outcome, Proposal, Withdraw},
         mapping::Item,
-        store::{listing, outcomes},
+        store::{listing, receipts},
         wire::DraftQuery,
     },
     projector::{Arrival, project},
@@ -74,12 +74,13 @@ impl Bench<'_> {
     async fn once(&self, name: &'static str, sample: &Sample) -> anyhow::Result<Test> {
         let (arrivals, before) = (self.arrivals([sample]), self.drafts().await?);
         self.hand_in(&arrivals).await?;
-        let receipts: Vec<Digest> = arrivals.iter().map(|arrival| arrival.message.receipt).collect();
-        let stored =
-            outcomes::of_receipts(&mut *self.scratch.store.db().await?, &receipts, &Default::default())
-                .await?;
+        let receipts = arrivals.iter().map(|arrival| arrival.message.receipt);
         let lines: BTreeMap<Digest, u64> =
-            receipts.into_iter().zip(sample.rows.iter().map(|(row, _)| row.line)).collect();
+            receipts.zip(sample.rows.iter().map(|(row, _)| row.line)).collect();
+        let whole: Vec<_> = lines.keys().map(|&receipt| (receipt, 0..i32::MAX)).collect();
+        let stored =
+            receipts::parts(&mut *self.scratch.store.db().await?, &whole, &Default::default()).await?;
+        let stored: Vec<_> = stored.into_iter().flatten().collect();
         let mut invalid: Vec<(u64, String)> = stored
             .iter()
             .filter(|row| row.record.outcome == Outcome::Invalid)

@@ -23,6 +23,7 @@ pub mod model_usage;
 pub mod outcomes;
 pub mod overview;
 pub mod pauses;
+pub mod receipts;
 pub mod recovery_notes;
 pub mod restoring;
 mod scratch;

@@ -85,13 +85,7 @@ async fn forget_leftovers(db: &mut Db, rows: &[NewOutcome<'_>]) -> Result<()> {
     kept_messages::release_mended(db, &receipts).await
 }
 
-pub struct StoredOutcome {
-    pub record: OutcomeRecord,
-    pub stream_sequence: i64,
-    pub needs_body: bool,
-}
-
-fn from_row(row: &PgRow) -> sqlx::Result<OutcomeRecord> {
+pub(super) fn from_row(row: &PgRow) -> sqlx::Result<OutcomeRecord> {
     Ok(OutcomeRecord {
         receipt: row.try_get("receipt")?,
         place: row.try_get("place")?,
@@ -115,34 +109,6 @@ pub struct Readable<'a> {
     pub kinds: Option<Vec<&'a str>>,
 }
 
-/// By receipt and place.
-pub async fn of_receipts(
-    db: &mut Db,
-    receipts: &[Digest],
-    readable: &Readable<'_>,
-) -> Result<Vec<StoredOutcome>> {
-    let rows = sqlx::query(
-        "SELECT outcomes.*, coalesce((
-             SELECT status = 'pending' AND body IS NULL AND expires_at > now()
-             FROM drafts WHERE id = outcomes.draft AND revision = outcomes.revision), false) AS needs_body
-         FROM outcomes WHERE receipt = ANY($1) AND ($2 IS NULL OR source = ANY($2))
-           AND ($3 IS NULL OR kind = ANY($3)) ORDER BY receipt, place",
-    )
-    .bind(receipts)
-    .bind(readable.sources)
-    .bind(&readable.kinds)
-    .fetch_all(db)
-    .await?;
-    let read = |row: &PgRow| {
-        Ok(StoredOutcome {
-            record: from_row(row)?,
-            stream_sequence: row.try_get("stream_sequence")?,
-            needs_body: row.try_get("needs_body")?,
-        })
-    };
-    rows.iter().map(read).collect()
-}
-
 /// A place in the order of time, receipt and item.
 #[derive(Clone, Copy)]
 pub struct Cursor(pub Time, pub Digest, pub i32);
@@ -161,16 +127,16 @@ impl Cursor {
     }
 }
 
-/// Newest first.
-pub async fn list(
+/// The place of each and about its length as JSON, newest first.
+pub async fn sizes(
     db: &mut Db,
     query: &OutcomeQuery,
     readable: &Readable<'_>,
     before: Option<Cursor>,
     limit: i64,
-) -> Result<Vec<OutcomeRecord>> {
-    let rows = sqlx::query(
-        "SELECT * FROM outcomes
+) -> Result<Vec<(Cursor, i64)>> {
+    let rows = sqlx::query_as(
+        "SELECT received_at, receipt, place, 512::bigint + octet_length(concat(reason, entity)) FROM outcomes
          WHERE ($1 IS NULL OR source = $1) AND ($2 IS NULL OR entity = $2) AND ($3 IS NULL OR outcome = $3)
            AND ($4 IS NULL OR source = ANY($4)) AND ($5 IS NULL OR (received_at, receipt, place) < ($5, $6, $7))
            AND ($9 IS NULL OR kind = ANY($9))
@@ -187,7 +153,7 @@ pub async fn list(
     .bind(&readable.kinds)
     .fetch_all(db)
     .await?;
-    Ok(rows.iter().map(from_row).collect::<sqlx::Result<_>>()?)
+    Ok(rows.into_iter().map(|(time, receipt, place, bytes)| (Cursor(time, receipt, place), bytes)).collect())
 }
 
 /// The time, receipt and stream sequence of each message to replay, oldest first.

@@ -8,7 +8,7 @@ use super::session::Visitor;
 use crate::common::{
     domain::Verb,
     http::{Params, Problem, Segment},
-    wire::{AdminVerb, Items, Receipt, Replayed, WaitQuery},
+    wire::{AdminVerb, Replayed, WaitQuery},
 };
 use crate::review::{State, admin, commands, outcomes, receipts};
 
@@ -50,7 +50,7 @@ pub(super) async fn redeem(
     visitor: Visitor,
     wait: Params<WaitQuery>,
     body: Body,
-) -> Result<Json<Items<Option<Receipt>>>, Problem> {
+) -> Result<Response, Problem> {
     receipts::redeem(review, visitor.actor(), wait, body).await
 }
 
