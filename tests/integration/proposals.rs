@@ -34,11 +34,10 @@ async fn events_are_cloudevents_on_their_keys_subject() {
     assert_eq!((&send["type"], &send["specversion"]), (&json!("draftgate.send"), &json!("1.0")));
     assert_eq!(system.messages("SENDS").await[0].subject.as_str(), format!("draftgate.sends.reply.{id}"));
 
-    let published = system.messages("EVENTS").await.remove(1);
-    assert_eq!(
-        published.subject.as_str(),
-        format!("draftgate.events.approved.reply.{}", text(&approved["key"]))
-    );
+    // Events may be published out of order.
+    let subject = format!("draftgate.events.approved.reply.{}", text(&approved["key"]));
+    let events = system.messages("EVENTS").await;
+    let published = events.iter().find(|event| event.subject.as_str() == subject).expect(&subject);
     let event: Value = serde_json::from_slice(&published.payload).unwrap();
     assert_eq!(event, system.history(&id).await[1]);
     assert_eq!((&event["sequence"], &event["data"]["draft"]), (&json!(2), &approved));

@@ -225,6 +225,23 @@ async fn the_answers_of_polls_and_models_may_be_compressed_within_their_limits()
 }
 
 #[tokio::test]
+async fn a_poll_reads_pages_of_json_lines() {
+    let api = StandIn::start(|call, _| {
+        let page = Reply::status(200).with_header("content-type", LINES);
+        match call.path.as_str() {
+            "/1" => {
+                page.with_header("link", "</2>; rel=next").with_bytes(format!("{}\n{}\n", row("a"), row("b")))
+            }
+            _ => page.with_bytes(row("c")),
+        }
+    })
+    .await;
+    let system =
+        System::start(&with_rule(&format!("poll = {{ url = '{}/1', interval = '1h' }}", api.url))).await;
+    until("each line has its draft", async || system.count("drafts").await == 3).await;
+}
+
+#[tokio::test]
 async fn slack_gets_the_challenge_of_its_signed_check_back() {
     let system = System::start(&with_rule(
         r#"provider = "hmac"

@@ -9,6 +9,7 @@ use crate::common::{
     config::Poll,
     domain::{Digest, json},
     http::{self, cause_of, read_answer, retry_after},
+    mapping,
     template::{Json, RenderError, Variables},
 };
 
@@ -62,16 +63,32 @@ impl Api {
             });
         }
         let body = read_answer(response, poll.max_bytes).await?;
-        let payload = json::parse(if body.is_empty() { b"[]" } else { &body })
-            .and_then(Json::new)
-            .map_err(|message| format!("the answer: {message}"))?;
         let by_name: BTreeMap<&str, &str> =
             headers.iter().filter_map(|(name, value)| Some((name.as_str(), value.to_str().ok()?))).collect();
-        let variables = Variables::default().with("payload", payload).with("headers", Json::of(&by_name));
-        let items = poll.items.items(&variables).map_err(|error| format!("items: {error}"))?;
+        let read = |body: &[u8]| {
+            let payload = json::parse(if body.is_empty() { b"[]" } else { body })
+                .and_then(Json::new)
+                .map_err(|message| format!("the answer: {message}"))?;
+            let variables = Variables::default().with("payload", payload).with("headers", Json::of(&by_name));
+            let items = poll.items.items(&variables).map_err(|error| format!("items: {error}"))?;
+            Ok::<_, String>((variables, items))
+        };
+        let is_lines = by_name.get("content-type").is_some_and(|name| mapping::is_json_lines(name));
+        let (variables, items) =
+            read(&body).or_else(|error| if is_lines { read(&array_of_lines(&body)) } else { Err(error) })?;
         let blank = items.is_empty().then(|| Digest::of_concatenation(&[&body]));
         Ok(Page { items, blank, next: next_page(poll, url, &headers, &variables) })
     }
+}
+
+fn array_of_lines(body: &[u8]) -> Vec<u8> {
+    let mut array = vec![b'['];
+    for (index, (_, line)) in mapping::lines(body).enumerate() {
+        array.extend_from_slice(if index == 0 { b"" } else { b",\n" });
+        array.extend_from_slice(line);
+    }
+    array.push(b']');
+    array
 }
 
 fn next_page(
