@@ -1,10 +1,10 @@
 //! The guards on an approval. They run in the approver's transaction under one lock, so they hold
 //! for every surface and across replicas.
 
-use super::packing;
 use crate::common::{
     config::{AutoApprove, Config},
-    domain::{Action, Command, Digest, Draft, KeyState, Refusal, RefusalCode, Time, json},
+    domain::{Action, Command, Digest, Draft, KeyState, Refusal, RefusalCode, Time},
+    fixed_request::FixedRequest,
     ledger::Ledger,
     store::{
         self, pauses, spending,
@@ -69,18 +69,18 @@ impl<'a> Gate<'a> {
 
         let record = ledger.record(key);
         let admitted = record.preview_approval(command, changes, &kind.policy, now).and_then(|draft| {
-            let parcel = kind
+            let request = kind
                 .destination
                 .as_deref()
-                .map(|destination| packing::pack(destination, &draft))
+                .map(|destination| FixedRequest::new(destination, &draft))
                 .transpose()?;
             let rule = self.rule_behind(command, &draft, &record.state)?;
             self.require_unpaused(kind_name)?;
             let mut budgets = kind.budgets.for_approving(&draft);
             budgets.extend(rule.map(AutoApprove::budget));
-            Ok((parcel, budgets))
+            Ok((request, budgets))
         });
-        let (parcel, budgets) = match admitted {
+        let (request, budgets) = match admitted {
             Ok(admitted) => admitted,
             Err(refusal) => return Ok(Err(refusal)),
         };
@@ -95,10 +95,10 @@ impl<'a> Gate<'a> {
         if let Err(refusal) = record.decide(command, &kind.policy, now) {
             return Ok(Err(refusal));
         }
-        if let Some((parcel, send)) =
-            parcel.zip(record.last_event().and_then(|event| event.send(&self.config.prefix)))
+        if let Some((request, send)) =
+            request.zip(record.last_event().and_then(|event| event.send(&self.config.prefix)))
         {
-            let input = Some(json::to_string(&packing::seal(parcel, &send)));
+            let input = Some(request.into_task_input(&send));
             // It becomes due once the broker holds the send.
             self.deliveries.push(NewTask { draft: command.draft, lane: kind_name, delay: None, input });
         }

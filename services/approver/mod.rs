@@ -8,7 +8,6 @@
 mod apply;
 mod gate;
 mod lease;
-mod packing;
 mod queue;
 mod redelivery;
 mod request;

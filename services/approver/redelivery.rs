@@ -3,17 +3,15 @@
 
 use uuid::Uuid;
 
-use super::{
-    gate::{Decision, Gate},
-    packing,
-};
+use super::gate::{Decision, Gate};
 use crate::common::{
     broker::Names,
-    domain::{Action, Command, Digest, Draft, RefusalCode, Status, Step, json},
+    domain::{Action, Command, Digest, Draft, RefusalCode, Status, Step},
     effects,
+    fixed_request::FixedRequest,
     ledger::Ledger,
     store::{
-        Db, events, held_sends,
+        Db, events, held_sends, send_order,
         tasks::{self, Change, Delivery, JobName, NewTask},
     },
 };
@@ -25,6 +23,13 @@ impl Gate<'_> {
         }
         self.save_deliveries(ledger).await?;
         let draft = ledger.record(key).draft(id).cloned();
+        if let (Step::Retry, Some(failed @ Draft { status: Status::Failed, .. })) = (step, &draft)
+            && let Some(later) = send_order::overtaken_by(ledger.db(), failed).await?
+        {
+            return Ok(Err(
+                RefusalCode::Superseded.because(format!("the later send {later} has already left"))
+            ));
+        }
         match (step, tasks::delivery_of(ledger.db(), id).await?, draft) {
             (Step::Cancel, Delivery::Arrived, _) => {
                 Ok(Err(RefusalCode::InFlight.because("the send has just been delivered")))
@@ -90,8 +95,8 @@ impl Gate<'_> {
         let Some((destination, send)) = self.config.kind(&draft.kind).destination.as_deref().zip(send) else {
             return Ok(Err(RefusalCode::NoDestination.because("the kind no longer has a destination")));
         };
-        let input = match packing::pack(destination, send.data) {
-            Ok(parcel) => Some(json::to_string(&packing::seal(parcel, &send))),
+        let input = match FixedRequest::new(destination, send.data) {
+            Ok(request) => Some(request.into_task_input(&send)),
             Err(refusal) => return Ok(Err(refusal)),
         };
         let task = NewTask { draft: draft.id, lane: &draft.kind, delay: None, input };

@@ -12,13 +12,13 @@ use clap::Args;
 use uuid::Uuid;
 
 use super::{
-    client::{Client, Connection, Refused},
+    client::{Connection, Refused},
     output::{print, print_json},
-    show::describe,
+    show::{describe, fetch},
 };
 use crate::common::{
     domain::{Draft, Verb},
-    wire::CommandMessage,
+    wire::{CommandMessage, DraftWithWarnings},
 };
 
 #[derive(Args)]
@@ -58,6 +58,15 @@ pub struct Reasoned {
 }
 
 #[derive(Args)]
+pub struct Failure {
+    #[command(flatten)]
+    report: Reasoned,
+    /// The attempt had no clear result, as after a timeout
+    #[arg(long)]
+    may_have_arrived: bool,
+}
+
+#[derive(Args)]
 pub struct Redraft {
     #[command(flatten)]
     target: Target,
@@ -74,6 +83,12 @@ pub async fn reasoned(verb: Verb, Reasoned { target, reason }: Reasoned) -> anyh
     give(verb, &target, CommandMessage { reason, ..CommandMessage::default() }).await
 }
 
+pub async fn failed(Failure { report, may_have_arrived }: Failure) -> anyhow::Result<()> {
+    let may_have_arrived = may_have_arrived.then_some(true);
+    let message = CommandMessage { reason: report.reason, may_have_arrived, ..CommandMessage::default() };
+    give(Verb::Failed, &report.target, message).await
+}
+
 pub async fn redraft(Redraft { target, instruction }: Redraft) -> anyhow::Result<()> {
     give(Verb::Redraft, &target, CommandMessage { instruction, ..CommandMessage::default() }).await
 }
@@ -85,7 +100,7 @@ pub async fn change(verb: Verb, change: Change) -> anyhow::Result<()> {
     }
     let mut scratch = None;
     if verb == Verb::Edit && to.is_none() && subject.is_none() && body.is_none() {
-        let draft = target.fetch(&target.connection.as_user()?).await?;
+        let draft = fetch(&target.connection.as_user()?, target.id).await?.draft;
         let path = scratch.insert(edit_in_editor(&draft)?);
         body = Some(read_text(path)?);
         target.revision = target.revision.or(Some(draft.revision));
@@ -104,18 +119,12 @@ pub async fn change(verb: Verb, change: Change) -> anyhow::Result<()> {
     }
 }
 
-impl Target {
-    async fn fetch(&self, client: &Client) -> anyhow::Result<Draft> {
-        client.get(&format!("/v1/drafts/{}", self.id), &()).await
-    }
-}
-
 async fn give(verb: Verb, target: &Target, mut message: CommandMessage) -> anyhow::Result<()> {
     let client = target.connection.as_user()?;
     message.revision = match target.revision {
         // The text is fixed by now, and a cancellation is in a hurry.
-        None if matches!(verb, Verb::Retry | Verb::Cancel) => None,
-        None => Some(show_and_ask(verb, &target.fetch(&client).await?, &message)?),
+        None if matches!(verb, Verb::Retry | Verb::Cancel | Verb::Sent | Verb::Failed) => None,
+        None => Some(show_and_ask(verb, &fetch(&client, target.id).await?, &message)?),
         given => given,
     };
     match client.command(&format!("/v1/drafts/{}/{verb}", target.id), &message, |result| result.draft).await {
@@ -134,9 +143,10 @@ async fn give(verb: Verb, target: &Target, mut message: CommandMessage) -> anyho
     Ok(())
 }
 
-fn show_and_ask(verb: Verb, draft: &Draft, changes: &CommandMessage) -> anyhow::Result<i32> {
+fn show_and_ask(verb: Verb, shown: &DraftWithWarnings, changes: &CommandMessage) -> anyhow::Result<i32> {
+    let draft = &shown.draft;
     let is_changed = changes.to.is_some() || changes.subject.is_some() || changes.body.is_some();
-    eprintln!("{}\n", describe(draft));
+    eprintln!("{}\n", describe(shown));
     eprint!(
         "{verb} revision {}{}? [y/N] ",
         draft.revision,

@@ -76,6 +76,10 @@ enum Command {
     Retry(decide::Target),
     /// Stop a send that has not left
     Cancel(decide::Reasoned),
+    /// Record that a send has arrived; sends nothing
+    Sent(decide::Reasoned),
+    /// Record that a send has failed, which stops its attempts
+    Failed(decide::Failure),
     /// Refuse approvals and start no delivery, until `resume`
     Pause(guards::Arguments),
     /// Lift a pause; with no kind, every pause
@@ -155,6 +159,8 @@ async fn dispatch(command: Command) -> anyhow::Result<()> {
         Command::Redraft(arguments) => decide::redraft(arguments).await,
         Command::Retry(arguments) => decide::plain(Verb::Retry, arguments).await,
         Command::Cancel(arguments) => decide::reasoned(Verb::Cancel, arguments).await,
+        Command::Sent(arguments) => decide::reasoned(Verb::Sent, arguments).await,
+        Command::Failed(arguments) => decide::failed(arguments).await,
         Command::Pause(arguments) => guards::switch(AdminVerb::Pause, arguments).await,
         Command::Resume(arguments) => guards::switch(AdminVerb::Resume, arguments).await,
         Command::Guards(connection) => guards::show(connection).await,

@@ -1,16 +1,17 @@
 use clap::Args;
 use serde::Serialize;
+use serde_json::value::RawValue;
 use similar::{ChangeTag, TextDiff};
 use uuid::Uuid;
 
 use super::{
-    client::Connection,
+    client::{Client, Connection},
     output::{print, print_json, quoted, timestamp},
 };
 use crate::common::{
     domain::{CloudEvent, Content, Draft, EventData},
     visible::{reveal_line, time_left},
-    wire::Items,
+    wire::{DeliveryWarnings, DraftWithWarnings, Items},
 };
 
 #[derive(Args)]
@@ -23,15 +24,14 @@ pub struct Arguments {
 #[derive(Serialize)]
 struct Story {
     #[serde(flatten)]
-    draft: Draft,
+    draft: DraftWithWarnings,
     events: Vec<CloudEvent<EventData>>,
 }
 
 pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let client = arguments.connection.as_user()?;
-    let path = format!("/v1/drafts/{}", arguments.id);
-    let draft: Draft = client.get(&path, &()).await?;
-    let Items { items: events } = client.get(&format!("{path}/events"), &()).await?;
+    let draft = fetch(&client, arguments.id).await?;
+    let Items { items: events } = client.get(&format!("/v1/drafts/{}/events", arguments.id), &()).await?;
     if arguments.connection.json {
         print_json(&Story { draft, events });
         return Ok(());
@@ -49,8 +49,17 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// All that an approval would release.
-pub fn describe(draft: &Draft) -> String {
+pub async fn fetch(client: &Client, id: Uuid) -> anyhow::Result<DraftWithWarnings> {
+    // Read twice, since a flattened field cannot keep the context as it was written.
+    let answer: Box<RawValue> = client.get(&format!("/v1/drafts/{id}"), &()).await?;
+    Ok(DraftWithWarnings {
+        draft: serde_json::from_str(answer.get())?,
+        warnings: serde_json::from_str(answer.get())?,
+    })
+}
+
+/// All that an approval would release, and what stands in its way.
+pub fn describe(DraftWithWarnings { draft, warnings }: &DraftWithWarnings) -> String {
     let status = match &draft.decided_by {
         Some(by) => format!("{}, decided by {by}", draft.status),
         None if draft.is_pending() => format!("pending, time left: {}", time_left(draft.expires_at)),
@@ -85,7 +94,25 @@ pub fn describe(draft: &Draft) -> String {
                 .then(|| format!("these context fields go out too: {}", outgoing.join(", "))),
         ),
     ];
-    format!("{}\n{}", labelled(facts), describe_content(&draft.content())).trim_end().to_owned()
+    let (facts, content) = (labelled(facts), describe_content(&draft.content()));
+    format!("{facts}\n{}{content}", describe_warnings(warnings)).trim_end().to_owned()
+}
+
+fn describe_warnings(warnings: &DeliveryWarnings) -> String {
+    let undeliverable =
+        warnings.undeliverable.iter().map(|cause| format!("It cannot be delivered as it is. {cause}"));
+    let earlier = warnings
+        .earlier_sends
+        .iter()
+        .map(|send| format!("{} To cancel it: draftgate cancel {}", send.warning(), send.id));
+    let later = warnings
+        .overtaken_by
+        .map(|id| format!("The later send {id} has already left, so this one cannot be sent any more."));
+    undeliverable
+        .chain(earlier)
+        .chain(later)
+        .map(|warning| labelled([("Warning", Some(warning))]) + "\n")
+        .collect()
 }
 
 pub fn describe_content(content: &Content) -> String {

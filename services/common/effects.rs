@@ -14,7 +14,7 @@ use super::{
     store::{
         Db, Result, held_sends,
         message_outbox::{self, QueuedMessage},
-        spent_sends,
+        send_order, spent_sends,
         tasks::{self, Change, JobName, NewTask},
     },
     wire::CommandMessage,
@@ -64,6 +64,10 @@ pub(super) async fn write(
             tasks::change(db, JobName::Deliver, change, &drafts).await?;
             wakes.extend((change == Change::Restart).then_some(JobName::Deliver));
         }
+    }
+    if !deliveries.is_empty() {
+        let keys = Vec::from_iter(events.iter().map(|event| event.data.key.id));
+        wakes.extend(send_order::start_next(db, &keys).await?.then_some(JobName::Deliver));
     }
     messages.extend(approvals.into_values());
     message_outbox::add(db, &messages).await?;

@@ -4,9 +4,9 @@
 use serde_json::{Value, json};
 
 use crate::common::{
-    domain::{Draft, limits},
+    domain::{Draft, Status, limits},
     visible::{reveal, reveal_line},
-    wire::SlackButton,
+    wire::{DeliveryWarnings, SlackButton},
 };
 
 /// Slack allows 3,000 in a section and 150 in a header, and may count a character as two.
@@ -70,14 +70,33 @@ fn state(draft: &Draft) -> String {
     );
     state.extend(draft.decided_by.as_ref().map(|by| format!(", decided by {}", reveal_line(by))));
     state.extend(draft.may_have_arrived.then_some(". It may have arrived"));
+    state.extend(
+        (draft.status == Status::Sent && draft.reason.is_some()).then_some(". Some recipients were refused"),
+    );
     state.extend((draft.ties > 0).then_some(". Other text arrived at the same version; the inbox shows it"));
     state
 }
 
+fn warning_lines(warnings: &DeliveryWarnings) -> String {
+    let undeliverable = warnings
+        .undeliverable
+        .iter()
+        .map(|cause| format!("It cannot be delivered as it is. {}", reveal_line(cause)));
+    let earlier =
+        warnings.earlier_sends.first().map(|send| format!("{} The inbox can cancel it.", send.warning()));
+    undeliverable.chain(earlier).map(|line| format!("⚠ {line}\n")).collect()
+}
+
 /// A draft that does not fit whole gets an excerpt, and no Approve button.
-pub(super) fn render(draft: &Draft, link: Option<&str>, is_whole: bool) -> Value {
+pub(super) fn render(
+    draft: &Draft,
+    warnings: &DeliveryWarnings,
+    link: Option<&str>,
+    is_whole: bool,
+) -> Value {
     let title = limits::clip(&reveal_line(&format!("{} for {}", draft.kind, draft.entity)), HEADER_BYTES);
     let mut blocks = vec![json!({"type": "header", "text": plain(&title)})];
+    blocks.extend(sections(&warning_lines(warnings)));
     if is_whole {
         blocks.extend(content(draft));
     } else {
@@ -96,7 +115,7 @@ pub(super) fn render(draft: &Draft, link: Option<&str>, is_whole: bool) -> Value
     }
     let is_too_large = blocks.len() > MOST_BLOCKS || units(&json!(blocks).to_string()) > BLOCKS_UNITS;
     if is_whole && is_too_large {
-        return render(draft, link, false);
+        return render(draft, warnings, link, false);
     }
     // Slack parses this line for mentions, so it holds no text from the source.
     json!({"text": format!("Draft of kind {}: {}", draft.kind, draft.status), "blocks": blocks, "unfurl_links": false, "unfurl_media": false})

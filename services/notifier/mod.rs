@@ -9,22 +9,24 @@ mod card;
 mod chat;
 mod reminder;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use chat::{Failure, Slack, Webhook};
 
 use crate::common::{
     broker::Names,
     config::{Config, Notify},
+    delivery_warnings,
     domain::{Digest, Draft, Verb, limits},
     effects,
     service::{Environment, Service},
     store::{
         self, Store,
         cards::{self, Card},
+        send_order,
         tasks::{self, JobName, NewTask, Task},
     },
-    wire::CommandMessage,
+    wire::{CommandMessage, DeliveryWarnings},
     worker::{self, Job, Next, Verdict, retry_delay},
 };
 
@@ -77,13 +79,20 @@ impl Job for Arc<Notifier> {
     async fn work(&self, task: &Task) -> store::Result<Verdict> {
         let draft = &self.config.as_shown(task.draft.clone());
         let kind = self.config.kind(&draft.kind);
+        store::in_time(self.update_followers(task)).await?;
         let earlier = self.card_of(draft).await?;
         let is_worth_posting = draft.is_pending() && draft.body.is_some();
         let Some(notify) = kind.notify.as_ref().filter(|_| earlier.is_some() || is_worth_posting) else {
             return Ok(Next::Done.quietly());
         };
         let shown = match (notify.slack.as_deref().zip(self.slack.as_ref()), self.webhooks.get(&kind.table)) {
-            (Some((channel, slack)), _) => self.show_card(slack, channel, draft, earlier).await,
+            (Some((channel, slack)), _) => {
+                let warnings = store::in_time(async {
+                    delivery_warnings::of(&mut *self.store.db().await?, &self.config, draft).await
+                })
+                .await?;
+                self.show_card(slack, channel, draft, &warnings, earlier).await
+            }
             (None, Some(webhook)) if earlier.is_none() => {
                 let posted = webhook.announce(draft, self.link_to(draft).as_deref()).await;
                 posted.map(|()| Card {
@@ -119,6 +128,19 @@ impl Notifier {
         store::in_time(async { cards::get(&mut *self.store.db().await?, draft.id).await }).await
     }
 
+    /// The cards of the key's later drafts warn of this send for as long as it is undelivered.
+    async fn update_followers(&self, task: &Task) -> store::Result<()> {
+        if task.draft.destination.is_none() || self.slack.is_none() {
+            return Ok(());
+        }
+        let mut db = self.store.db().await?;
+        let update =
+            |draft| NewTask { draft, lane: &task.claim.lane, delay: Some(Duration::ZERO), input: None };
+        let updates =
+            Vec::from_iter(send_order::followers(&mut db, &task.draft).await?.into_iter().map(update));
+        tasks::add(&mut db, JobName::Notify, &updates).await
+    }
+
     fn link_to(&self, draft: &Draft) -> Option<String> {
         self.config.public_url.as_ref().map(|url| url.joined(&format!("/?draft={}", draft.id)))
     }
@@ -128,10 +150,11 @@ impl Notifier {
         slack: &Slack,
         channel: &str,
         draft: &Draft,
+        warnings: &DeliveryWarnings,
         earlier: Option<Card>,
     ) -> Result<Card, Failure> {
         let link = self.link_to(draft);
-        let whole = card::render(draft, link.as_deref(), true);
+        let whole = card::render(draft, warnings, link.as_deref(), true);
         let rendering = Digest::of_concatenation(&[whole.to_string().as_bytes()]);
         let earlier = match earlier.filter(|card| !card.posted_as.is_empty()) {
             Some(card) if card.rendering == rendering => return Ok(card),
@@ -141,7 +164,9 @@ impl Notifier {
             earlier.as_ref().map_or((channel, None), |card| (&card.channel, Some(card.posted_as.as_str())));
         let (channel, posted_as) = match slack.show(place, whole).await {
             // Slack's real limit on a message is not documented.
-            Err(Failure::TooLarge) => slack.show(place, card::render(draft, link.as_deref(), false)).await?,
+            Err(Failure::TooLarge) => {
+                slack.show(place, card::render(draft, warnings, link.as_deref(), false)).await?
+            }
             result => result?,
         };
         Ok(Card { channel, posted_as, rendering, reminded_for: earlier.and_then(|card| card.reminded_for) })

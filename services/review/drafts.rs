@@ -7,10 +7,11 @@ use super::{
 };
 use crate::common::{
     config::{Role, User},
+    delivery_warnings,
     domain::Draft,
     http::{Actor, Params, Problem, Segment},
     store::{drafts, events, listing},
-    wire::{DraftQuery, FieldError, Items, PAGE_ITEMS, Page},
+    wire::{DraftQuery, DraftWithWarnings, FieldError, Items, PAGE_ITEMS, Page},
 };
 
 pub(super) async fn list(
@@ -41,9 +42,11 @@ pub(super) async fn get(
     review: State,
     actor: Actor,
     Segment(id): Segment<Uuid>,
-) -> Result<Json<Draft>, Problem> {
+) -> Result<Json<DraftWithWarnings>, Problem> {
     let (_, user) = actor.require(Role::Viewer)?;
-    Ok(Json(review.draft_for(user, id).await?))
+    let draft = review.draft_for(user, id).await?;
+    let warnings = delivery_warnings::of(&mut *review.store.db().await?, &review.config, &draft).await?;
+    Ok(Json(DraftWithWarnings { draft, warnings }))
 }
 
 pub(super) async fn history(

@@ -1,16 +1,17 @@
-//! One attempt at an SMTP server. The steps are taken one by one, because a failure before the
-//! message is handed over is known to have sent nothing, and one after it is not.
+//! One attempt at an SMTP server. The steps are taken one by one, each with a timer of its own. A
+//! failure before the text is handed over is known to have sent nothing, and one after it is not.
 
-use std::time::Duration;
+use std::{fmt, time::Duration};
 
 use anyhow::Context as _;
 use lettre::{
-    address::{Address, Envelope},
+    Address,
     transport::smtp::{
         Error,
         authentication::{Credentials, DEFAULT_MECHANISMS},
         client::{AsyncSmtpConnection, Certificate, TlsParameters},
-        extension::ClientId,
+        commands::{Data, Mail, Rcpt},
+        extension::{ClientId, Extension, MailBodyParameter, MailParameter},
     },
 };
 use tokio::time::timeout;
@@ -18,19 +19,26 @@ use tokio::time::timeout;
 use super::Attempt;
 use crate::common::{
     config::{Destination, MailServer, Tls},
-    parcel::MailRequest,
+    domain::limits,
+    fixed_request::MailRequest,
 };
 
+/// For each of the host's addresses, so that a dead one leaves time for the next.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+/// RFC 5321 4.5.3.2 gives the text three minutes and its reply ten, since giving up here sends it twice.
+const TEXT_TIMEOUT: Duration = Duration::from_secs(13 * 60);
 const QUIT_TIMEOUT: Duration = Duration::from_secs(1);
+/// What the server's answers about recipients may take of a reason, to leave room for the addresses.
+const ANSWERS_BYTES: usize = 400;
 
-pub(super) struct Courier {
+pub(super) struct Client {
     server: Option<MailServer>,
     credentials: Option<Credentials>,
     authority: Option<Certificate>,
     timeout: Duration,
 }
 
-impl Courier {
+impl Client {
     pub fn new(destination: &Destination, setting: &str) -> anyhow::Result<Self> {
         let credentials =
             destination.username.as_ref().zip(destination.password.as_ref()).map(|(username, password)| {
@@ -53,41 +61,67 @@ impl Courier {
         })
     }
 
-    pub async fn deliver(&self, request: &MailRequest) -> Attempt {
-        let recipients: Result<Vec<Address>, _> = request.to.iter().map(|address| address.parse()).collect();
-        let Some(envelope) = recipients.ok().and_then(|to| Envelope::new(request.from.parse().ok(), to).ok())
-        else {
+    /// Takes those who get the mail off the request's recipients.
+    pub async fn deliver(&self, request: &mut MailRequest) -> Attempt {
+        let to: Result<Vec<Address>, _> = request.to.iter().map(|address| address.parse()).collect();
+        let (Ok(from), Ok(to)) = (request.from.parse(), to) else {
             return Attempt::Refused("its addresses cannot be read".into());
         };
-        let mut connection = match timeout(self.timeout, self.connect(request, &envelope)).await {
-            Ok(Ok(connection)) => connection,
-            Ok(Err(error)) if error.is_permanent() => return Attempt::Refused(error.to_string()),
-            Ok(Err(error)) => return Attempt::Deferred(format!("cannot connect: {error}"), None),
-            Err(_) => return Attempt::Deferred("cannot connect: no answer in time".into(), None),
+        let mut connection = match self.connect(request, &from).await {
+            Ok(connection) => connection,
+            Err(failure) => return failure.unsent("cannot connect"),
         };
-        let attempt =
-            match timeout(self.timeout, connection.send(&envelope, request.message.as_bytes())).await {
-                Ok(Ok(response)) => Attempt::Delivered(format!(
-                    "the server answered {} {}",
-                    response.code(),
-                    response.first_line().unwrap_or_default()
-                )),
-                Ok(Err(error)) if error.is_permanent() || error.is_client() => {
-                    Attempt::Refused(error.to_string())
-                }
-                Ok(Err(error)) if error.is_transient() => Attempt::Deferred(error.to_string(), None),
-                Ok(Err(error)) => Attempt::Unknown(error.to_string(), None),
-                Err(_) => return Attempt::Unknown("no answer in time".into(), None),
-            };
+        let attempt = self.transact(&mut connection, request, from, to).await.unwrap_or_else(|ended| ended);
         _ = timeout(QUIT_TIMEOUT, connection.quit()).await;
         attempt
     }
 
-    async fn connect(
+    async fn transact(
         &self,
-        request: &MailRequest,
-        envelope: &Envelope,
-    ) -> Result<AsyncSmtpConnection, Error> {
+        connection: &mut AsyncSmtpConnection,
+        request: &mut MailRequest,
+        from: Address,
+        to: Vec<Address>,
+    ) -> Result<Attempt, Attempt> {
+        let mail = Mail::new(Some(from), parameters(connection, request)?);
+        within(self.timeout, connection.command(mail))
+            .await
+            .map_err(|failure| failure.unsent("at MAIL FROM"))?;
+        let (count, mut left_out) = (to.len(), Vec::new());
+        for address in to {
+            match within(self.timeout, connection.command(Rcpt::new(address.clone(), Vec::new()))).await {
+                Ok(_) => {}
+                Err(failure) if failure.is_reply() => left_out.push((address, failure)),
+                Err(failure) => return Err(failure.unsent(&format!("at {address}"))),
+            }
+        }
+        if left_out.len() < count {
+            let answer = self.hand_over(connection, &request.message).await?;
+            request.reached += count - left_out.len();
+            request.to = left_out.iter().map(|(address, _)| address.to_string()).collect();
+            if left_out.is_empty() {
+                return Ok(Attempt::Delivered(answer));
+            }
+        }
+        Ok(incomplete(request.reached, &left_out))
+    }
+
+    async fn hand_over(
+        &self,
+        connection: &mut AsyncSmtpConnection,
+        message: &str,
+    ) -> Result<String, Attempt> {
+        within(self.timeout, connection.command(Data)).await.map_err(|failure| failure.unsent("at DATA"))?;
+        match within(self.timeout.max(TEXT_TIMEOUT), connection.message(message.as_bytes())).await {
+            Ok(reply) => {
+                Ok(format!("the server answered {} {}", reply.code(), reply.first_line().unwrap_or_default()))
+            }
+            Err(failure) if failure.is_reply() => Err(failure.unsent("the server did not take the text")),
+            Err(failure) => Err(Attempt::Unknown(format!("after the text: {failure}"), None)),
+        }
+    }
+
+    async fn connect(&self, request: &MailRequest, from: &Address) -> Result<AsyncSmtpConnection, Failure> {
         let MailServer { host, port } = &request.server;
         let tls = || {
             self.authority
@@ -98,14 +132,18 @@ impl Courier {
                 })
                 .build_rustls()
         };
-        let hello =
-            envelope.from().map_or_else(ClientId::default, |from| ClientId::Domain(from.domain().to_owned()));
-        let from_start = (request.tls == Tls::FromStart).then(tls).transpose()?;
-        let mut connection =
-            AsyncSmtpConnection::connect_tokio1((host.as_str(), *port), None, &hello, from_start, None)
-                .await?;
+        let hello = ClientId::Domain(from.domain().to_owned());
+        let from_start = (request.tls == Tls::FromStart).then(tls).transpose().map_err(Failure::Error)?;
+        let connecting = AsyncSmtpConnection::connect_tokio1(
+            (host.as_str(), *port),
+            Some(CONNECT_TIMEOUT),
+            &hello,
+            from_start,
+            None,
+        );
+        let mut connection = within(self.timeout, connecting).await?;
         if request.tls == Tls::Upgrade {
-            connection.starttls(tls()?, &hello).await?;
+            within(self.timeout, connection.starttls(tls().map_err(Failure::Error)?, &hello)).await?;
         }
         // If the config has moved on to another server, its password is not the old one's to see.
         if let Some(credentials) = self
@@ -113,8 +151,82 @@ impl Courier {
             .as_ref()
             .filter(|_| self.server.as_ref().is_some_and(|server| server.host == *host))
         {
-            connection.auth(DEFAULT_MECHANISMS, credentials).await?;
+            within(self.timeout, connection.auth(DEFAULT_MECHANISMS, credentials)).await?;
         }
         Ok(connection)
+    }
+}
+
+/// Only an address can be other than ASCII, since all text is encoded.
+fn parameters(
+    connection: &AsyncSmtpConnection,
+    request: &MailRequest,
+) -> Result<Vec<MailParameter>, Attempt> {
+    if request.message.is_ascii() {
+        return Ok(Vec::new());
+    }
+    if !connection.server_info().supports_feature(Extension::SmtpUtfEight) {
+        let address = request.to.iter().find(|address| !address.is_ascii()).unwrap_or(&request.from);
+        return Err(Attempt::Refused(format!("{address} is not ASCII, and the server lacks SMTPUTF8")));
+    }
+    Ok(vec![MailParameter::SmtpUtfEight, MailParameter::Body(MailBodyParameter::EightBitMime)])
+}
+
+/// The attempt after which some recipients are still without the mail.
+fn incomplete(reached: usize, left_out: &[(Address, Failure)]) -> Attempt {
+    // Four bytes hold the code at least.
+    let answer_bytes = (ANSWERS_BYTES / left_out.len().max(1)).max(4 + '…'.len_utf8());
+    let name = |(address, failure): &(Address, Failure)| {
+        format!("{address} ({})", limits::clip(&failure.to_string(), answer_bytes))
+    };
+    let names = left_out.iter().map(name).collect::<Vec<_>>().join(", ");
+    let cause = match reached {
+        0 => format!("the server refused {names}"),
+        _ => format!(
+            "{reached} of {} recipients have it; the server refused {names}",
+            reached + left_out.len()
+        ),
+    };
+    match reached {
+        _ if !left_out.iter().all(|(_, failure)| failure.is_permanent()) => Attempt::Deferred(cause, None),
+        0 => Attempt::Refused(cause),
+        _ => Attempt::Delivered(cause),
+    }
+}
+
+async fn within<T>(limit: Duration, step: impl Future<Output = Result<T, Error>>) -> Result<T, Failure> {
+    timeout(limit, step).await.map_err(|_| Failure::Timeout)?.map_err(Failure::Error)
+}
+
+/// Why a step did not succeed.
+enum Failure {
+    Timeout,
+    Error(Error),
+}
+
+impl Failure {
+    /// The server said no, so the connection is still in step.
+    fn is_reply(&self) -> bool {
+        matches!(self, Self::Error(error) if error.status().is_some())
+    }
+
+    fn is_permanent(&self) -> bool {
+        matches!(self, Self::Error(error) if error.is_permanent())
+    }
+
+    /// For a failure that is known to have sent nothing.
+    fn unsent(self, step: &str) -> Attempt {
+        let cause = format!("{step}: {self}");
+        if self.is_permanent() { Attempt::Refused(cause) } else { Attempt::Deferred(cause, None) }
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self::Error(error) = self else { return formatter.write_str("no answer in time") };
+        match error.status().zip(std::error::Error::source(error)) {
+            Some((code, text)) => write!(formatter, "{code} {text}"),
+            None => error.fmt(formatter),
+        }
     }
 }

@@ -3,6 +3,7 @@
 //! Reads delivery tasks, each with the request as it was fixed at approval. Writes that an attempt
 //! has begun before it makes it, and reports each result as a command. After a crash the result is
 //! unknown: the attempt is repeated under the same id, or with `at_most_once` left to a person.
+//! A key's sends leave in the order of their approval.
 
 mod mail;
 mod webhook;
@@ -18,13 +19,13 @@ use chrono::Utc;
 use crate::common::{
     broker::Names,
     config::{Config, Destination},
-    domain::{Carrier, SENDER, Status, Verb, limits},
+    domain::{Carrier, SENDER, Status, Verb, json, limits},
     effects, fail_point,
+    fixed_request::{FixedRequest, Request},
     metrics::METRICS,
-    parcel::{Parcel, Request},
     service::{Environment, Service},
     store::{
-        self, Store, drafts, held_sends, keys, pauses,
+        self, Store, drafts, held_sends, keys, pauses, send_order,
         tasks::{self, JobName, Task},
     },
     wire::CommandMessage,
@@ -36,14 +37,17 @@ const DEFAULT_CONCURRENCY: usize = 8;
 const CONFIG_PAUSE: Duration = Duration::from_secs(30);
 /// A release makes the task due at once, so this only covers one that came while it was claimed.
 const HELD_PAUSE: Duration = Duration::from_secs(30);
+/// The end of the earlier send makes the task due at once, unless it has been tried before.
+const TURN_PAUSE: Duration = Duration::from_secs(30);
 
-enum Courier {
-    Webhook(webhook::Courier),
-    Mail(mail::Courier),
+enum Client {
+    Webhook(webhook::Client),
+    Mail(mail::Client),
 }
 
 /// What is known after an attempt.
 enum Attempt {
+    /// It arrived, for every recipient that it ever will.
     Delivered(String),
     /// It did not arrive, and will not.
     Refused(String),
@@ -69,25 +73,25 @@ struct Sender {
     names: Arc<Names>,
     store: Store,
     /// By the kind's table in the config.
-    couriers: HashMap<String, Courier>,
+    clients: HashMap<String, Client>,
 }
 
 pub fn start(environment: &Environment) -> anyhow::Result<Service> {
-    let mut couriers = HashMap::new();
+    let mut clients = HashMap::new();
     for kind in environment.config.all_kinds() {
         let Some(destination) = &kind.destination else { continue };
         let setting = format!("{}.destination", kind.table);
-        let courier = match destination.carrier() {
-            Carrier::Webhook => Courier::Webhook(webhook::Courier::new(destination, &setting)?),
-            Carrier::Smtp => Courier::Mail(mail::Courier::new(destination, &setting)?),
+        let client = match destination.carrier() {
+            Carrier::Webhook => Client::Webhook(webhook::Client::new(destination, &setting)?),
+            Carrier::Smtp => Client::Mail(mail::Client::new(destination, &setting)?),
         };
-        couriers.insert(kind.table.clone(), courier);
+        clients.insert(kind.table.clone(), client);
     }
     let sender = Sender {
         config: environment.config.clone(),
         names: environment.broker.names.clone(),
         store: environment.store()?,
-        couriers,
+        clients,
     };
     worker::service(sender, environment)
 }
@@ -105,12 +109,13 @@ impl Job for Sender {
     }
 
     async fn work(&self, task: &Task) -> store::Result<Verdict> {
-        let Some(parcel) = task.input.as_deref().and_then(|input| serde_json::from_str::<Parcel>(input).ok())
+        let Some(mut fixed) =
+            task.input.as_deref().and_then(|input| serde_json::from_str::<FixedRequest>(input).ok())
         else {
             return Ok(self.fail(task, "its stored request cannot be read"));
         };
         let kind = self.config.kind(&task.draft.kind);
-        let Some((destination, courier)) = kind.destination.as_deref().zip(self.couriers.get(&kind.table))
+        let Some((destination, client)) = kind.destination.as_deref().zip(self.clients.get(&kind.table))
         else {
             return Ok(self.wait_for_config(task));
         };
@@ -118,7 +123,7 @@ impl Job for Sender {
             return Ok(self.judge(
                 task,
                 task.attempts,
-                &parcel,
+                &fixed,
                 destination,
                 Attempt::Unknown("the sender stopped during the attempt".into(), None),
             ));
@@ -130,42 +135,62 @@ impl Job for Sender {
                 self.fail(task, &format!("it was not delivered within {limit}, and may no longer be true"))
             );
         }
-        if let Err(next) = self.begin_attempt(task).await? {
-            return Ok(next.quietly());
+        if let Err(verdict) = self.begin_attempt(task).await? {
+            return Ok(verdict);
         }
         let started = Instant::now();
-        let attempt = match (&parcel.request, courier) {
-            (Request::Webhook(request), Courier::Webhook(courier)) => {
-                courier.deliver(task.draft.id, request, task.traceparent.as_deref()).await
+        let attempt = match (&mut fixed.request, client) {
+            (Request::Webhook(request), Client::Webhook(client)) => {
+                client.deliver(task.draft.id, request, task.traceparent.as_deref()).await
             }
-            (Request::Mail(request), Courier::Mail(courier)) => courier.deliver(request).await,
+            (Request::Mail(request), Client::Mail(client)) => client.deliver(request).await,
             _ => Attempt::Refused("the kind's destination is of another type than at approval".into()),
         };
         METRICS.delivery_duration.observe(started.elapsed().as_secs_f64());
         METRICS.count_delivery(kind.table.trim_start_matches("kinds."), attempt.result());
-        Ok(self.judge(task, task.attempts + 1, &parcel, destination, attempt))
+        if fixed.is_partly_delivered() {
+            let input = json::to_string(&fixed);
+            worker::until_stored(|| async {
+                tasks::set_input(&mut *self.store.db().await?, &task.claim, &input).await
+            })
+            .await;
+        }
+        Ok(self.judge(task, task.attempts + 1, &fixed, destination, attempt))
     }
 }
 
 impl Sender {
     /// Under the locks that a cancellation, a withdrawal and a pause also take, so that each of them
     /// comes either wholly before the attempt or after its start.
-    async fn begin_attempt(&self, task: &Task) -> store::Result<Result<(), Next>> {
+    async fn begin_attempt(&self, task: &Task) -> store::Result<Result<(), Verdict>> {
         store::in_time(async {
             let mut transaction = self.store.begin().await?;
             keys::lock(&mut transaction, &[task.draft.key]).await?;
             if pauses::lock(&mut transaction, false).await?.iter().any(|pause| pause.covers(&task.draft.kind))
             {
-                return Ok(Err(Next::After(Duration::ZERO)));
+                return Ok(Err(Next::After(Duration::ZERO).quietly()));
             }
             if held_sends::contains(&mut transaction, task.draft.id).await? {
-                return Ok(Err(Next::After(HELD_PAUSE)));
+                return Ok(Err(Next::After(HELD_PAUSE).quietly()));
             }
             let is_approved = drafts::get(&mut transaction, task.draft.id)
                 .await?
                 .is_some_and(|draft| draft.status == Status::Approved);
-            if !is_approved || !tasks::begin_attempt(&mut transaction, &task.claim).await? {
-                return Ok(Err(Next::Parked));
+            if !is_approved {
+                return Ok(Err(Next::Parked.quietly()));
+            }
+            if let Some(later) = send_order::overtaken_by(&mut transaction, &task.draft).await? {
+                return Ok(Err(self.fail(task, &format!("the later send {later} has already left"))));
+            }
+            let earlier = send_order::earlier(&mut transaction, &task.draft).await?;
+            if earlier.iter().any(|send| send.status == Status::Approved) {
+                // Given back under the key's lock, so that the end of the earlier send finds it waiting.
+                tasks::release(&mut transaction, &task.claim, Some(TURN_PAUSE), false).await?;
+                transaction.commit().await?;
+                return Ok(Err(Next::After(TURN_PAUSE).quietly()));
+            }
+            if !tasks::begin_attempt(&mut transaction, &task.claim).await? {
+                return Ok(Err(Next::Parked.quietly()));
             }
             fail_point::pass("before-commit");
             transaction.commit().await?;
@@ -179,19 +204,19 @@ impl Sender {
         &self,
         task: &Task,
         number: i32,
-        parcel: &Parcel,
+        fixed: &FixedRequest,
         destination: &Destination,
         attempt: Attempt,
     ) -> Verdict {
-        let is_unknown = matches!(attempt, Attempt::Unknown(..));
-        let report = |next, verb, reason: String| self.report(task, next, verb, &reason, is_unknown);
+        let is_incomplete = matches!(attempt, Attempt::Unknown(..)) || fixed.is_partly_delivered();
+        let report = |next, verb, reason: String| self.report(task, next, verb, &reason, is_incomplete);
         let fail = |reason| report(Next::Parked, Verb::Failed, reason);
         let (cause, retry_after) = match attempt {
             Attempt::Delivered(answer) => {
                 return report(Next::Delivered, Verb::Sent, format!("attempt {number}: {answer}"));
             }
             Attempt::Refused(cause) => return fail(format!("attempt {number}: {cause}")),
-            Attempt::Unknown(cause, _) if parcel.at_most_once => {
+            Attempt::Unknown(cause, _) if fixed.at_most_once => {
                 return fail(format!(
                     "result unknown, so check whether it arrived before you retry; attempt {number}: {cause}"
                 ));
@@ -224,10 +249,12 @@ impl Sender {
         self.report(task, Next::Parked, Verb::Failed, reason, task.was_in_flight)
     }
 
-    fn report(&self, task: &Task, next: Next, verb: Verb, reason: &str, may_have_arrived: bool) -> Verdict {
+    /// `is_incomplete` says that the send has neither clearly reached everyone, nor clearly nobody.
+    fn report(&self, task: &Task, next: Next, verb: Verb, reason: &str, is_incomplete: bool) -> Verdict {
         let fields = CommandMessage {
             reason: Some(limits::clip(reason, limits::REASON_BYTES)),
-            may_have_arrived: may_have_arrived.then_some(true),
+            may_have_arrived: (is_incomplete && verb != Verb::Sent).then_some(true),
+            partly: (is_incomplete && verb == Verb::Sent).then_some(true),
             ..CommandMessage::default()
         };
         next.reporting(effects::command(&self.names, verb, &task.draft, SENDER.into(), fields))

@@ -12,19 +12,19 @@ use uuid::Uuid;
 use super::Attempt;
 use crate::common::{
     config::{Algorithm, Destination, HeaderSetting},
+    fixed_request::WebhookRequest,
     http::{self, cause_of, excerpt, retry_after},
-    parcel::WebhookRequest,
     signing, trace,
 };
 
-pub(super) struct Courier {
+pub(super) struct Client {
     client: reqwest::Client,
     url: Url,
     credentials: HeaderMap,
     signing_keys: Vec<Vec<u8>>,
 }
 
-impl Courier {
+impl Client {
     pub fn new(destination: &Destination, setting: &str) -> anyhow::Result<Self> {
         let url =
             destination.webhook.as_ref().context("no webhook")?.resolve(&format!("{setting}.webhook"))?;
@@ -52,11 +52,12 @@ impl Courier {
 
     pub async fn deliver(&self, draft: Uuid, request: &WebhookRequest, traceparent: Option<&str>) -> Attempt {
         let url = request.url(request.base.as_ref().unwrap_or(&self.url));
-        let mut headers: HeaderMap = request
-            .headers
-            .iter()
-            .filter_map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?)))
-            .collect();
+        let mut headers = HeaderMap::new();
+        for (name, value) in &request.headers {
+            if let (Ok(name), Ok(value)) = (name.parse::<HeaderName>(), value.parse()) {
+                headers.insert(name, value);
+            }
+        }
         // If the config has moved on to another host, its credentials are not the old host's to see.
         if url.origin() == self.url.origin() {
             headers.extend(self.credentials.clone());

@@ -251,3 +251,36 @@ async fn a_delivery_waits_until_the_broker_holds_its_send() {
     system.set_message_limit("SENDS", -1).await;
     system.draft_in_status(&id, "sent").await;
 }
+
+#[tokio::test]
+async fn a_destinations_own_content_type_replaces_ours() {
+    let receiver = StandIn::start(|_, _| Reply::status(200)).await;
+    let headers = "headers = { Content-Type = 'application/vnd.api+json' }";
+    let system = System::start(&destination("reply", &receiver.url, headers)).await;
+    system.release(proposal("a", 1, "x")).await;
+    let call = receiver.at_least(1).await.remove(0);
+    assert_eq!(Vec::from_iter(call.headers.get_all("content-type")), ["application/vnd.api+json"]);
+}
+
+#[tokio::test]
+async fn a_missing_field_shows_on_the_pending_draft_and_one_that_approval_fills_does_not() {
+    let receiver = StandIn::start(|_, _| Reply::status(200)).await;
+    let body = "body = { text = '{{ body }}', by = '{{ decided_by }}', ticket = '{{ context.ticket }}' }";
+    let config = destination("reply", &receiver.url, body) + "[kinds.reply]\nwriter = 'external'";
+    let system = System::start(&config).await;
+    let id = system.create(json!({"entity": "a", "kind": "reply", "version": 1, "subject": "s"})).await;
+    assert_contains(&system.draft(&id).await["undeliverable"], "`context.ticket` is missing");
+    system.decide("edit", &id, json!({"revision": 1, "context": {"ticket": 7}})).await.ok();
+    assert_eq!(system.draft(&id).await["undeliverable"], json!(null));
+}
+
+#[tokio::test]
+async fn the_command_line_reports_a_send_as_failed_or_sent() {
+    let system = System::start("").await;
+    let id = system.release(proposal("a", 1, "x")).await;
+    let failed =
+        system.run(REVIEWER, &["failed", &id, "--reason", "timeout", "--may-have-arrived"]).await.ok();
+    assert_contains(failed, "is failed at revision 1. It may have arrived.");
+    assert_contains(system.run(REVIEWER, &["sent", &id]).await.ok(), "is sent");
+    assert_eq!(system.story(&id).await, ["created", "approved", "failed", "sent"]);
+}

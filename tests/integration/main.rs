@@ -28,6 +28,7 @@ mod providers;
 mod recovery;
 mod retention;
 mod rules;
+mod send_order;
 mod senders;
 mod sessions;
 mod slack;

@@ -244,3 +244,18 @@ async fn a_card_waits_for_its_body_is_reminded_once_and_reports_its_failure() {
     until("no task is left", async || system.count("tasks").await == 0).await;
     assert_eq!((slack.look(|workspace| workspace.messages.len()), chat.calls().len()), (2, 1));
 }
+
+#[tokio::test]
+async fn a_card_warns_of_an_undeliverable_draft_and_of_an_earlier_send_while_there_is_one() {
+    let receiver = StandIn::start(|_, _| Reply::status(503).with_header("retry-after", 3600)).await;
+    let destination = format!("webhook = '{}'\npath = '/{{{{ context.ticket }}}}'", receiver.url);
+    let slack = Slack::start(&format!("[kinds.reply.destination]\n{destination}")).await;
+    let old = slack.system.release(with(proposal("a", 1, "old"), json!({"context": {"ticket": 7}}))).await;
+    slack.system.create(proposal("a", 2, "new")).await;
+    assert_contains(slack.message_with("`context.ticket` is missing").await, "An earlier send");
+    slack.system.decide("cancel", &old, json!({})).await.ok();
+    until("the warning has gone", async || {
+        !slack.message_with("is missing").await.to_string().contains("An earlier send")
+    })
+    .await;
+}

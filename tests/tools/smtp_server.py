@@ -1,8 +1,10 @@
 """A real SMTP server (aiosmtpd) that demands TLS and a login, and writes down what it receives.
 
 Usage: smtp_server.py PORT starttls|tls, in a folder that holds server.pem and server.key.
+A recipient's name chooses how the server behaves.
 """
 
+import asyncio
 import email
 import email.policy
 import json
@@ -15,7 +17,12 @@ from aiosmtpd.smtp import SMTP, AuthResult, Envelope, LoginPassword, Session
 
 class Mailbox:
     def __init__(self) -> None:
-        self.deferred: set[str] = set()
+        self.seen: set[str] = set()
+
+    def is_first(self, address: str) -> bool:
+        is_first = address not in self.seen
+        self.seen.add(address)
+        return is_first
 
     async def handle_RCPT(
         self, server: SMTP, session: Session, envelope: Envelope, address: str, options: list[str]
@@ -24,9 +31,16 @@ class Mailbox:
             return "530 log in first"
         if address.startswith("unknown@"):
             return "550 no such mailbox"
-        if address.startswith("busy@") and address not in self.deferred:
-            self.deferred.add(address)
+        if address.startswith("full@"):
+            return "452 mailbox full"
+        if address.startswith("busy@") and self.is_first(address):
             return "451 try again later"
+        if address.startswith("break-early@") and self.is_first(address):
+            server.transport.abort()
+        if address.startswith("silent@") and self.is_first(address):
+            await asyncio.sleep(3600)
+        if address.startswith("slow"):
+            await asyncio.sleep(1)
         envelope.rcpt_tos.append(address)
         return "250 OK"
 
@@ -35,9 +49,15 @@ class Mailbox:
         received = {
             "recipients": envelope.rcpt_tos,
             "headers": {name.lower(): str(value) for name, value in message.items()},
+            "to": [[one.display_name, one.addr_spec] for one in message["to"].addresses],
             "body": message.get_content(),
+            "raw": envelope.content.decode("latin-1"),
         }
         print(json.dumps(received), flush=True)
+        if envelope.rcpt_tos[0].startswith("slow"):
+            await asyncio.sleep(5)
+        if envelope.rcpt_tos[0].startswith("break-late@"):
+            server.transport.abort()
         return "250 queued"
 
 

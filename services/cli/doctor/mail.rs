@@ -54,7 +54,9 @@ async fn probe(server: &MailServer, destination: &Destination) -> anyhow::Result
         transport = transport.credentials(Credentials::new(username, password));
     }
     let transport = transport.build::<Tokio1Executor>();
-    let answer = tokio::time::timeout(destination.timeout(), transport.test_connection()).await;
+    // The sender waits minutes for a server, which is too long for someone at a terminal.
+    let patience = destination.timeout().min(std::time::Duration::from_secs(15));
+    let answer = tokio::time::timeout(patience, transport.test_connection()).await;
     ensure!(answer.context("no answer in time")??, "it hung up after the greeting");
     Ok(())
 }

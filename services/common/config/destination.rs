@@ -144,8 +144,10 @@ impl Destination {
         self.retry_for.map_or(Duration::from_secs(24 * 3600), |interval| interval.0)
     }
 
+    /// For a webhook's whole request, or for each step of a mail, where RFC 5321 asks for five minutes.
     pub fn timeout(&self) -> Duration {
-        self.timeout.map_or(Duration::from_secs(15), |interval| interval.0)
+        let default_seconds = if self.smtp.is_some() { 5 * 60 } else { 15 };
+        self.timeout.map_or(Duration::from_secs(default_seconds), |interval| interval.0)
     }
 
     pub fn sender(&self) -> anyhow::Result<Mailbox> {

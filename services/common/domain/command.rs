@@ -75,6 +75,8 @@ pub enum Action {
 pub enum Step {
     Attempted,
     Sent,
+    /// Some recipients have it, and the others were refused for good.
+    PartlySent,
     Failed,
     Retry,
     Cancel,

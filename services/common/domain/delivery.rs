@@ -20,9 +20,9 @@ impl KeyRecord {
                 .because("your own consumer delivers this send, and it cannot be called back"));
         }
         let (event_type, status) = match (step, draft.status) {
-            (Step::Sent, Sent) => return Ok(()),
+            (Step::Sent | Step::PartlySent, Sent) => return Ok(()),
             // A send can be cancelled while it is on its way, and the log tells what happened.
-            (Step::Sent, Approved | Failed | Cancelled) => (EventType::Sent, Sent),
+            (Step::Sent | Step::PartlySent, Approved | Failed | Cancelled) => (EventType::Sent, Sent),
             (Step::Attempted, status @ (Approved | Cancelled)) => (EventType::Attempted, status),
             (Step::Failed, Approved) => (EventType::Failed, Failed),
             // A last attempt whose report comes after the cancellation still leaves its doubt.
@@ -39,7 +39,7 @@ impl KeyRecord {
             (_, status) => return Err(RefusalCode::NotApproved.because(format!("the draft is {status}"))),
         };
         let reason = match status {
-            Sent => None,
+            Sent if matches!(step, Step::Sent) => None,
             // A late report does not change why it was cancelled.
             Cancelled => draft.reason.clone(),
             _ => cause.reason.map(str::to_owned),

@@ -54,7 +54,7 @@ pub struct Draft {
     pub expires_at: Time,
     pub decided_by: Option<String>,
     pub decided_at: Option<Time>,
-    /// Why it was rejected or failed, or is still unwritten.
+    /// Why it was rejected or failed, or is still unwritten. If it is sent, who did not get it.
     pub reason: Option<String>,
     /// It holds a reviewer's edit.
     pub edited: bool,
@@ -67,7 +67,8 @@ pub struct Draft {
     /// The `context` fields that go out with the text. `*` is all of them.
     #[serde(default)]
     pub outgoing: Vec<String>,
-    /// It is not known to be sent, but an attempt had no clear result or was under way when it was cancelled.
+    /// It is not known to be sent, but an attempt had no clear result, reached only some recipients,
+    /// or was under way when it was cancelled.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub may_have_arrived: bool,
     /// Its text has been erased.

@@ -108,7 +108,7 @@ pub(super) fn routes(types: &mut Components) -> Vec<Route> {
             types.output::<Page<Draft>>(),
         )
         .with_query(types.inline::<DraftQuery>()),
-        Route::new("get", "/v1/drafts/{id}", "getDraft", "One draft", types.output::<Draft>()),
+        Route::new("get", "/v1/drafts/{id}", "getDraft", "One draft", types.output::<DraftWithWarnings>()),
         Route::new(
             "get",
             "/v1/drafts/{id}/events",

@@ -29,6 +29,7 @@ pub mod restoring;
 mod scratch;
 mod search;
 pub mod seen_events;
+pub mod send_order;
 pub mod server_facts;
 pub mod sessions;
 pub mod spending;

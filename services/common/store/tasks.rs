@@ -173,6 +173,13 @@ pub async fn begin_attempt(db: &mut Db, claim: &Claim) -> Result<bool> {
     Ok(on_claimed(sql, claim).execute(db).await?.rows_affected() == 1)
 }
 
+/// For work that is partly done, which stays so even if the claim is lost.
+pub async fn set_input(db: &mut Db, claim: &Claim, input: &str) -> Result<()> {
+    let update = sqlx::query("UPDATE tasks SET input = $3 WHERE (job, draft) = ($1, $2)");
+    update.bind(claim.job.as_str()).bind(claim.draft).bind(input).execute(db).await?;
+    Ok(())
+}
+
 /// Gives the task back, due after `delay` or parked. False if the claim is lost.
 pub async fn release(db: &mut Db, claim: &Claim, delay: Option<Duration>, in_flight: bool) -> Result<bool> {
     let sql = "UPDATE tasks SET claim = NULL, due_at = now() + make_interval(secs => $4), in_flight = $5

@@ -56,6 +56,9 @@ pub struct CommandMessage {
     /// The attempt had no clear result, as after a timeout.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub may_have_arrived: Option<bool>,
+    /// Only some recipients have it. The `reason`, which should name the others, stays on the draft.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub partly: Option<bool>,
 }
 
 /// Tells a null from a missing field.
@@ -76,7 +79,8 @@ pub fn fields_of(verb: Verb) -> VerbFields {
         Verb::Write => (&["revision", "body"], &["usage"]),
         Verb::WriteFailed => (&["revision", "reason"], &["usage"]),
         Verb::Redraft => (&["revision"], &["instruction"]),
-        Verb::Retry | Verb::Cancel | Verb::Sent | Verb::NotifyFailed => (&[], &["revision", "reason"]),
+        Verb::Retry | Verb::Cancel | Verb::NotifyFailed => (&[], &["revision", "reason"]),
+        Verb::Sent => (&[], &["revision", "reason", "partly"]),
         Verb::Failed | Verb::Attempted => (&[], &["revision", "reason", "may_have_arrived"]),
         Verb::Reopen => (&["revision"], &[]),
     };
@@ -124,6 +128,7 @@ impl CommandMessage {
             Verb::Redraft => Action::Redraft,
             Verb::Retry => Action::Step(Step::Retry),
             Verb::Cancel => Action::Step(Step::Cancel),
+            Verb::Sent if self.partly == Some(true) => Action::Step(Step::PartlySent),
             Verb::Sent => Action::Step(Step::Sent),
             Verb::Failed => Action::Step(Step::Failed),
             Verb::Attempted => Action::Step(Step::Attempted),
@@ -142,6 +147,7 @@ impl CommandMessage {
             ("instruction", self.instruction.is_some()),
             ("usage", self.usage.is_some()),
             ("may_have_arrived", self.may_have_arrived.is_some()),
+            ("partly", self.partly.is_some()),
         ] {
             match (is_given, required.contains(&field)) {
                 (false, true) => return Err(FieldError::new(field, "is required")),

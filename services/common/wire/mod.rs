@@ -9,6 +9,7 @@ mod read;
 mod slack;
 mod sources;
 mod status;
+mod warnings;
 
 pub use admin::{AdminAction, AdminMessage, AdminVerb, HeldQuery, HeldSend};
 pub use answers::*;
@@ -19,3 +20,4 @@ pub use read::{FieldError, read_object};
 pub use slack::SlackButton;
 pub use sources::*;
 pub use status::{Backlog, KindSetback, RefusedWebhook, Setbacks, SystemStatus};
+pub use warnings::{DeliveryWarnings, DraftWithWarnings, EarlierSend};

@@ -13,6 +13,7 @@ use super::{
     timeline,
 };
 use crate::common::{
+    delivery_warnings,
     domain::{Draft, Status, Time},
     http::{Params, Problem, Segment},
     store::{events, keys},
@@ -35,7 +36,8 @@ pub(super) async fn text(
     visitor: Visitor,
     Segment(id): Segment<Uuid>,
 ) -> Result<Response, Problem> {
-    Ok(visitor.page("text", json!({"draft": view(&review.draft_for(&visitor.user, id).await?)})))
+    let draft = review.draft_for(&visitor.user, id).await?;
+    Ok(visitor.page("text", json!({"draft": view(&draft), "warned": warnings(&review, &draft).await?})))
 }
 
 #[derive(Deserialize)]
@@ -69,14 +71,18 @@ pub(super) async fn news(
 ) -> Result<Response, Problem> {
     let draft = review.draft_for(&visitor.user, id).await?;
     let progress = progress::of(&mut *review.store.db().await?, &draft).await?;
+    let warned = warnings(&review, &draft).await?;
+    // Those of another revision would not be true of the text that is shown.
+    let warned = (draft.revision == shown.revision).then_some(warned);
     if draft.updated_at == shown.updated_at {
-        return Ok(visitor.page("news", json!({"progress_text": progress})));
+        return Ok(visitor.page("news", json!({"progress_text": progress, "warned": warned})));
     }
     let headline = timeline::headline(&mut *review.store.db().await?, &draft).await?;
     Ok(visitor.page(
         "news",
         json!({
             "progress_text": progress,
+            "warned": warned,
             "draft": view(&draft),
             "is_revised": draft.revision != shown.revision,
             "has_new_status": draft.status != shown.status,
@@ -94,12 +100,21 @@ pub(super) async fn details(review: &Review, draft: Draft) -> Result<Value, Prob
     Ok(json!({
         "draft": view(&draft),
         "progress": progress,
+        "warned": warnings(review, &draft).await?,
         "successor": key.as_ref().and_then(|key| key.latest_draft).filter(|latest| *latest != draft.id),
         "may_reopen": draft.status == Status::Expired && key.is_some_and(|key| !key.has_moved_past(draft.id)),
         "changes": changes_since(review, &draft, draft.revision - 1).await?,
         "timeline": timeline::page(review, &draft, None).await?,
         "has_model": review.config.kind(&draft.kind).writer.is_some(),
     }))
+}
+
+async fn warnings(review: &Review, draft: &Draft) -> Result<Value, Problem> {
+    let warnings = delivery_warnings::of(&mut *review.store.db().await?, &review.config, draft).await?;
+    let earlier = Vec::from_iter(warnings.earlier_sends.iter().map(|send| (send, send.warning())));
+    Ok(
+        json!({"undeliverable": warnings.undeliverable, "earlier": earlier, "overtaken_by": warnings.overtaken_by}),
+    )
 }
 
 /// Nothing if that revision had no text, since the whole message would then be marked as new.

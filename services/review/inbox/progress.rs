@@ -6,7 +6,7 @@ use chrono::Utc;
 use crate::common::{
     domain::{Draft, Status},
     store::{
-        self, Db, held_sends, pauses,
+        self, Db, held_sends, pauses, send_order,
         tasks::{self, JobName},
     },
     visible::time_left,
@@ -45,6 +45,9 @@ async fn of_delivery(db: &mut Db, draft: &Draft) -> store::Result<Option<String>
             "{} has paused this kind, so no attempt is made until it resumes.",
             pause.by
         )));
+    }
+    if send_order::earlier(db, draft).await?.iter().any(|send| send.status == Status::Approved) {
+        return Ok(Some("It is waiting for an earlier send.".into()));
     }
     Ok(Some(match task.and_then(|task| task.due_at).filter(|due| *due > Utc::now()) {
         Some(due) => format!("The next attempt is in {}.", time_left(due)),

@@ -103,6 +103,9 @@ fn title(event: &CloudEvent<EventData>) -> String {
         "notify_failed" => "The chat message could not be posted".to_owned(),
         "attempted" if data.may_have_arrived => "A delivery attempt may have arrived".to_owned(),
         "attempted" => "A delivery attempt failed".to_owned(),
+        "sent" if data.draft.as_ref().is_some_and(|draft| draft.reason.is_some()) => {
+            "Delivered to some recipients".to_owned()
+        }
         "sent" if by == SENDER => "Delivered".to_owned(),
         "sent" => format!("Marked as sent by {by}"),
         "failed" if by != SENDER => format!("Marked as failed by {by}{doubt}"),

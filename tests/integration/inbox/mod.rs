@@ -7,6 +7,7 @@ mod lists;
 mod stray_input;
 mod timeline;
 mod typed_text;
+mod warnings;
 
 use crate::support::*;
 

@@ -54,6 +54,8 @@ export async function checkForNews() {
   const answer = await fetchHtml(`/inbox/drafts/${id}/news?${query}`);
   if (shown !== article() || isChanging()) return;
   find("#progress").replaceWith(find("#progress", answer));
+  const warnings = find("#warnings", answer);
+  if (warnings && warnings.textContent !== find("#warnings").textContent) find("#warnings").replaceWith(warnings);
   const news = find(".news", answer);
   if (!news || news.isEqualNode(find(".news"))) return;
   if (follows && !mode()) return open(id);
@@ -65,12 +67,14 @@ export async function checkForNews() {
 async function give(verb, form) {
   const shown = article();
   const { id } = shown.dataset;
-  const name = `the ${find("h2", shown).textContent}`;
+  // A form may be about another draft, such as an earlier send.
+  const target = form?.dataset.id ? form : shown;
+  const name = target.dataset.name ?? `the ${find("h2", shown).textContent}`;
   if (isChanging()) return toast("Nothing was done: the page is still busy.", true);
   if (find(".news[data-blocks=yes]")) return toast("Nothing was done: the draft has changed. Load it first, from the banner.", true);
   const fields = form ? typedFields(form) : {};
   await whileChanging(async () => {
-    const { isQueued } = await command(shown, verb, fields);
+    const { isQueued } = await command(target, verb, fields);
     toast(isQueued ? `Stored for ${name}. It is applied as soon as an approver runs.` : `${DONE[verb]} ${name}.`);
     // A command that is only stored may yet be refused, so its text stays.
     if (form && !isQueued) noteSent(form, fields);
@@ -98,6 +102,7 @@ export function act(action, isByPointer = false) {
     discardEdit();
     return leaveForm();
   }
+  if (!formOf(action)) return open(openId());
   formOf(action).takesEnter = isByPointer;
   setMode(action);
   focusForm(action);
