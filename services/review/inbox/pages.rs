@@ -38,7 +38,9 @@ static PAGES: LazyLock<Environment<'static>> = LazyLock::new(|| {
 });
 
 pub(super) fn render(template: &str, variables: &serde_json::Value) -> Response {
-    match PAGES.get_template(template).and_then(|template| template.render(Value::from(Serde(variables)))) {
+    let render = || PAGES.get_template(template)?.render(Value::from(Serde(variables)));
+    // A draft full of hidden characters makes megabytes of markup, which other requests must not wait for.
+    match tokio::task::block_in_place(render) {
         Ok(html) => Html(html).into_response(),
         Err(cause) => {
             error!("cannot render the page {template}: {cause}");
