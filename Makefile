@@ -1,4 +1,4 @@
-.PHONY: run test test-firefox test-faults test-matrix test-deploy test-examples test-n8n test-install test-model lint schemas bench servers test-tools
+.PHONY: run test test-firefox test-faults test-upgrade test-matrix test-deploy test-examples test-n8n test-install test-model lint schemas bench servers test-tools
 
 # Starts `draftgate dev`, hands in the example proposals, and stays up.
 run: servers
@@ -13,9 +13,12 @@ test-firefox: test-tools
 	DRAFTGATE_GECKODRIVER=$$(scripts/fetch-servers geckodriver) cargo test --locked --test integration inbox::
 
 test-faults: servers
-	cargo test --locked --test integration -- --ignored --nocapture --test-threads 1 faults:: --skip a_cluster
+	cargo test --locked --test integration -- --ignored --nocapture --test-threads 1 faults:: --skip a_cluster --skip upgrade
 	DRAFTGATE_NATS_SERVER=$$(scripts/fetch-servers nats-2.10) cargo test --locked --test integration -- --ignored --nocapture a_cluster
 	scripts/test-mutants
+
+test-upgrade: servers
+	DRAFTGATE_RELEASED_BIN=$$(scripts/build-released) cargo test --locked --test integration -- --ignored --nocapture faults::upgrade
 
 test-matrix: test-tools
 	scripts/test-matrix

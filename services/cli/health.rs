@@ -81,13 +81,17 @@ async fn database_fault(environment: &Environment) -> Option<String> {
     let check = async {
         let mut db = store.db().await?;
         store::require_writable(&mut db).await?;
+        store::require_known_format(&mut db).await?;
         environment.continuity.check(&mut db).await
     };
     match timeout(PROBE_TIMEOUT, check).await {
         Ok(Ok(())) => None,
-        Ok(Err(error @ (StoreError::Behind | StoreError::ReadOnly | StoreError::Unchecked(_)))) => {
-            Some(error.to_string())
-        }
+        Ok(Err(
+            error @ (StoreError::Behind
+            | StoreError::ReadOnly
+            | StoreError::LaterFormat(_)
+            | StoreError::Unchecked(_)),
+        )) => Some(error.to_string()),
         _ => Some("does not answer".to_owned()),
     }
 }

@@ -80,3 +80,24 @@ async fn a_start_gives_up_on_a_database_that_stops_answering() {
         assert_contains(system.run("", arguments).await.failed(), "Postgres did not answer in time");
     }
 }
+
+#[tokio::test]
+async fn a_process_that_meets_a_later_format_says_so_and_leaves_its_work_for_a_newer_one() {
+    let system = System::start("").await;
+    let id = system.create(proposal("a", 1, "x")).await;
+    let set_format = async |format: u32| {
+        let replace = "CREATE OR REPLACE FUNCTION stored_format() RETURNS integer LANGUAGE sql STABLE";
+        system.sql(&format!("{replace} RETURN {format}")).await;
+    };
+    set_format(3).await;
+    let readiness = system.get("", "/readyz").await;
+    assert_eq!(readiness.status, 503);
+    assert_contains(readiness.text, "has format 3");
+
+    let receipt = system.post(CRM, "/v1/intake/crm", &proposal("b", 1, "x")).await.ok()["receipt"].take();
+    assert_eq!(system.approve(&id, 1).await.status, 202);
+    assert_eq!(each(&system.drafts("").await, "status"), ["pending"]);
+    set_format(2).await;
+    assert_eq!(system.outcomes(text(&receipt)).await[0]["outcome"], "created");
+    system.draft_in_status(&id, "approved").await;
+}

@@ -4,7 +4,10 @@ use sqlx::{
     migrate::{Migration, MigrationType, Migrator},
 };
 
-use super::{Db, Result, Store, promptly};
+use super::{Db, POOL_NAME, Result, Store, StoreError, promptly};
+
+/// What this release writes. Each session declares it, and the database refuses the writes of an earlier one.
+pub const FORMAT: i32 = 2;
 
 /// In order. A released migration is never edited.
 const MIGRATIONS: &[(&str, &str)] = &[
@@ -32,6 +35,9 @@ impl Store {
             migrator.set_ignore_missing(true);
             db.execute(SESSION_SETTINGS).await?;
             migrator.run(&mut db).await.context("cannot migrate the database")?;
+            if self.scratch_schema.is_none() {
+                end_earlier_sessions(&mut db).await?;
+            }
         }
         Ok(db.close().await?)
     }
@@ -44,6 +50,24 @@ impl Store {
         );
         Ok(db.close().await?)
     }
+}
+
+/// Fails if a later release has migrated the database, which then refuses this one's writes.
+pub async fn require_known_format(db: &mut Db) -> Result<()> {
+    let stored: i32 = sqlx::query_scalar("SELECT stored_format()").fetch_one(db).await?;
+    if stored > FORMAT { Err(StoreError::LaterFormat(stored)) } else { Ok(()) }
+}
+
+/// A statement that was prepared before its table got a column fails for the rest of its session.
+/// Running processes connect again by themselves.
+async fn end_earlier_sessions(db: &mut Db) -> Result<()> {
+    let end = sqlx::query(
+        "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+         WHERE datname = current_database() AND application_name = $1 AND usename = current_user
+           AND backend_start < (SELECT max(installed_on + execution_time / 1000 * interval '1 microsecond') FROM _sqlx_migrations)",
+    );
+    end.bind(POOL_NAME).execute(db).await?;
+    Ok(())
 }
 
 fn migrations() -> impl Iterator<Item = Migration> {

@@ -50,10 +50,12 @@ use std::{
 use anyhow::Context as _;
 use futures_util::future::BoxFuture;
 use sqlx::{
-    ConnectOptions, Connection, Executor, PgConnection, PgPool, Postgres, Row,
+    AssertSqlSafe, ConnectOptions, Connection, Executor, PgConnection, PgPool, Postgres, Row,
     pool::PoolConnection,
     postgres::{PgConnectOptions, PgPoolOptions},
 };
+
+pub use migrate::require_known_format;
 
 use super::domain::Time;
 
@@ -63,6 +65,8 @@ pub type Result<T, E = StoreError> = std::result::Result<T, E>;
 
 /// How long the writer of an outbox row, or whoever claims it, has before another may.
 const OUTBOX_LEASE_SECONDS: f64 = 5.0;
+/// The `application_name` of pooled connections.
+const POOL_NAME: &str = "draftgate";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
 const PING_TIMEOUT: Duration = Duration::from_secs(2);
 /// A connection that answered this recently is used without asking again.
@@ -90,6 +94,8 @@ pub enum StoreError {
     Behind,
     #[error("is read-only, as an old primary is after a failover")]
     ReadOnly,
+    #[error("has format {0}, and this release knows only format {known}; upgrade this process", known = migrate::FORMAT)]
+    LaterFormat(i32),
     #[error("cannot compare the database with the broker: {0:#}")]
     Unchecked(anyhow::Error),
 }
@@ -166,14 +172,14 @@ impl Store {
             .acquire_timeout(CONNECT_TIMEOUT)
             .after_connect(move |db, _| {
                 counter.fetch_add(1, Ordering::SeqCst);
-                Box::pin(async move { db.execute(SESSION_SETTINGS).await.map(drop) })
+                Box::pin(async move { set_up(db, SESSION_SETTINGS).await })
             })
             .test_before_acquire(false)
             .before_acquire(|db, meta| Box::pin(freshen(db, meta.idle_for)))
             // The pool's own ping has no timeout, so each silent connection would cost it a place for good.
             // One to a read-only server is closed, so that the next can reach the new primary.
             .after_release(|db, _| Box::pin(answered(is_writable(db))))
-            .connect_lazy_with(options.application_name("draftgate").disable_statement_logging());
+            .connect_lazy_with(options.application_name(POOL_NAME).disable_statement_logging());
         Ok(Self { pool, connections, admission: None, scratch_schema })
     }
 
@@ -191,9 +197,12 @@ impl Store {
 
     /// A connection outside the pool, whose failure says why and where.
     pub async fn connect_directly(&self) -> anyhow::Result<Db> {
-        let options = self.pool.connect_options();
-        let failure = match tokio::time::timeout(CONNECT_TIMEOUT, PgConnection::connect_with(&options)).await
-        {
+        let options = (*self.pool.connect_options()).clone().application_name("draftgate command");
+        let connect = async {
+            let mut db = PgConnection::connect_with(&options).await?;
+            set_up(&mut db, "").await.map(|()| db)
+        };
+        let failure = match tokio::time::timeout(CONNECT_TIMEOUT, connect).await {
             Ok(Ok(db)) => return Ok(db),
             Ok(Err(error)) => error.to_string(),
             Err(_) => "no answer".to_owned(),
@@ -227,6 +236,11 @@ impl Store {
     pub async fn begin_snapshot(&self) -> Result<Transaction> {
         Ok(self.pool.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?)
     }
+}
+
+async fn set_up(db: &mut Db, settings: &str) -> sqlx::Result<()> {
+    let statements = format!("SET draftgate.format = {}; {settings}", migrate::FORMAT);
+    db.execute(AssertSqlSafe(statements)).await.map(drop)
 }
 
 /// Forgetting the plans also shows that the connection is alive.

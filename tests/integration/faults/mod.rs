@@ -5,6 +5,7 @@ mod checker;
 mod evidence;
 mod rig;
 mod schedule;
+mod upgrade;
 mod workload;
 
 use std::time::{Duration, Instant};
@@ -28,7 +29,7 @@ async fn run(Run { nats_nodes, mut faults, least_messages, messages_per_second }
     println!("SEED={seed}");
     let mut random = StdRng::seed_from_u64(seed);
     faults.shuffle(&mut random);
-    let mut rig = Rig::start(nats_nodes).await;
+    let mut rig = Rig::start(nats_nodes, None).await;
     let workload = Workload::start(&rig, seed, messages_per_second);
     rig.until("drafts are being delivered", async |rig| !rig.destination.calls().is_empty()).await;
     for fault in &faults {
@@ -40,13 +41,18 @@ async fn run(Run { nats_nodes, mut faults, least_messages, messages_per_second }
         let before = workload.acknowledged();
         rig.until("messages are taken", async |_| workload.acknowledged() > before).await;
     }
+    check(rig, workload, &format!("{} faults", faults.len())).await;
+}
+
+/// Ends the workload, lets the system come to rest, and holds the record against the promises.
+async fn check(mut rig: Rig, workload: Workload, ordeal: &str) {
     let finishing = tokio::spawn(workload.finish());
     rig.until("the clients have their answers", async |_| finishing.is_finished()).await;
     rig.recover().await;
 
     let evidence = evidence::gather(&rig, finishing.await.unwrap()).await;
     let broken = checker::broken_promises(&evidence);
-    println!("{} faults; {}", faults.len(), evidence.summary());
+    println!("{ordeal}; {}", evidence.summary());
     assert!(
         broken.is_empty(),
         "{} broken promises, such as:\n{}",

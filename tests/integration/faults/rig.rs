@@ -1,14 +1,15 @@
 //! The servers behind their proxies, and two replicas of each service, restarted as they die.
 
 use std::{
+    ffi::OsStr,
     fs::{self, File},
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::{Child, Command},
     time::{Duration, Instant},
 };
 
 use nix::{
-    sys::signal::{SIGCONT, SIGSTOP, kill},
+    sys::signal::{SIGCONT, SIGSTOP, SIGTERM, kill},
     unistd::Pid,
 };
 
@@ -21,8 +22,9 @@ const PATIENCE: Duration = Duration::from_secs(240);
 pub struct Replica {
     pub service: &'static str,
     pub url: String,
-    /// Holds its log and its armed fail points.
-    folder: PathBuf,
+    log: PathBuf,
+    /// Shared by the service's replicas, since only one of them may reach a fail point.
+    fail_points: PathBuf,
     command: Command,
     child: Child,
     frozen_until: Option<Instant>,
@@ -34,22 +36,30 @@ impl Replica {
         _ = self.child.wait();
     }
 
+    /// Stops it in good order, and starts the binary under test with the same settings.
+    pub fn upgrade(&mut self, system: &System) {
+        kill(Pid::from_raw(self.child.id() as i32), SIGTERM).unwrap();
+        assert!(self.child.wait().unwrap().success(), "{} did not stop in good order", self.service);
+        self.command = as_program(&self.command, system.command(&[]).get_program());
+        self.child = self.command.stderr(appending(&self.log)).spawn().unwrap();
+    }
+
     pub fn freeze(&mut self, time: Duration) {
         kill(Pid::from_raw(self.child.id() as i32), SIGSTOP).unwrap();
         self.frozen_until = Some(Instant::now() + time);
     }
 
     pub fn arm(&self, point: &str) -> bool {
-        File::create_new(self.folder.join("armed").join(point)).is_ok()
+        File::create_new(self.fail_points.join(point)).is_ok()
     }
 
     fn armed(&self) -> Vec<String> {
-        let files = fs::read_dir(self.folder.join("armed")).unwrap();
+        let files = fs::read_dir(&self.fail_points).unwrap();
         files.map(|file| format!("{} {:?}", self.service, file.unwrap().file_name())).collect()
     }
 
     pub fn log(&self) -> String {
-        fs::read_to_string(self.folder.join("log")).unwrap()
+        fs::read_to_string(&self.log).unwrap()
     }
 
     fn tend(&mut self) {
@@ -105,8 +115,21 @@ fn port_of(url: &str) -> u16 {
     url.parse::<url::Url>().unwrap().port().unwrap()
 }
 
+fn appending(log: &Path) -> File {
+    File::options().create(true).append(true).open(log).unwrap()
+}
+
+/// The command's arguments and environment, for another binary.
+fn as_program(command: &Command, program: &OsStr) -> Command {
+    let mut other = Command::new(program);
+    other.args(command.get_args()).current_dir(command.get_current_dir().unwrap()).env_clear();
+    other.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    other
+}
+
 impl Rig {
-    pub async fn start(nats_nodes: usize) -> Self {
+    /// With `released`, that binary migrates and serves in place of the one under test.
+    pub async fn start(nats_nodes: usize, released: Option<&OsStr>) -> Self {
         let destination = StandIn::start(|_, earlier| match destination_takes(earlier) {
             false => Reply::status(503),
             true => Reply::status(200).after(Duration::from_millis(20)),
@@ -123,8 +146,12 @@ impl Rig {
         ports.extend((1..nats_nodes).map(|_| free_port()));
         let other_nodes = if nats_nodes > 1 { form_cluster(&mut system, &ports).await } else { Vec::new() };
         let replicas = nats_nodes.to_string();
+        let command = |system: &System, arguments: &[&str]| {
+            let command = system.command(arguments);
+            as_program(&command, released.unwrap_or(command.get_program()))
+        };
         until("the streams exist", async || {
-            system.run("", &["migrate", "--stream-replicas", &replicas]).await.succeeded
+            Output::of(command(&system, &["migrate", "--stream-replicas", &replicas]), "").await.succeeded
         })
         .await;
         // So that every outage is longer than the broker remembers an id.
@@ -142,21 +169,23 @@ impl Rig {
         let nats_urls: Vec<String> =
             to_nats.iter().map(|proxy| format!("nats://127.0.0.1:{}", proxy.port)).collect();
         let replica = |(index, service): (usize, &'static str)| {
-            let (folder, address) = (
-                system.directory.path().join(format!("replica-{index}")),
-                format!("127.0.0.1:{}", free_port()),
+            let address = format!("127.0.0.1:{}", free_port());
+            let log = system.directory.path().join(format!("replica-{index}.log"));
+            let fail_points = system.directory.path().join(format!("{service}-fail-points"));
+            fs::create_dir_all(&fail_points).unwrap();
+            let mut command = command(
+                &system,
+                &[
+                    "serve",
+                    service,
+                    "--listen",
+                    &address,
+                    "--wait-for-servers",
+                    "60s",
+                    "--log-level",
+                    "debug",
+                ],
             );
-            fs::create_dir_all(folder.join("armed")).unwrap();
-            let mut command = system.command(&[
-                "serve",
-                service,
-                "--listen",
-                &address,
-                "--wait-for-servers",
-                "60s",
-                "--log-level",
-                "debug",
-            ]);
             command
                 .env(
                     "DATABASE_URL",
@@ -166,12 +195,13 @@ impl Rig {
                 )
                 .env("NATS_URL", nats_urls.join(","))
                 .env("DRAFTGATE_STREAM_REPLICAS", &replicas)
-                .env("DRAFTGATE_FAIL_POINTS", folder.join("armed"))
-                .stderr(File::options().create(true).append(true).open(folder.join("log")).unwrap());
+                .env("DRAFTGATE_FAIL_POINTS", &fail_points)
+                .stderr(appending(&log));
             Replica {
                 service,
                 url: format!("http://{address}"),
-                folder,
+                log,
+                fail_points,
                 child: command.spawn().unwrap(),
                 command,
                 frozen_until: None,

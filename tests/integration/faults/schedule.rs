@@ -106,10 +106,8 @@ impl Fault {
             // Often past its leases and its ack wait.
             Self::Freeze(service) => replica(rig, service, which).freeze(outage * 4),
             Self::Crash(service, point) => {
-                rig.until("the fail point is free", async |rig| {
-                    [which, 1 - which].into_iter().any(|which| replica(rig, service, which).arm(point))
-                })
-                .await;
+                rig.until("the fail point is free", async |rig| replica(rig, service, which).arm(point))
+                    .await;
             }
             Self::Cut(link) => link.proxies(rig).iter().for_each(Proxy::cut),
             Self::HalfOpen(link) => link.proxies(rig).iter().for_each(Proxy::leave_half_open),

@@ -171,7 +171,10 @@ impl System {
     }
 
     pub async fn db(&self) -> PgConnection {
-        PgConnection::connect(&self.database_url).await.unwrap()
+        let mut db = PgConnection::connect(&self.database_url).await.unwrap();
+        // Past the format fence.
+        sqlx::raw_sql("SET draftgate.format = 99").execute(&mut db).await.unwrap();
+        db
     }
 
     pub async fn sql(&self, statements: &str) {

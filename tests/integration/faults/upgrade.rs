@@ -1,0 +1,43 @@
+//! A rolling upgrade from the released binary, under the workload.
+
+use std::time::Duration;
+
+use super::{
+    check,
+    rig::{Rig, SERVICES},
+    workload::Workload,
+};
+use crate::support::*;
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "it needs the released binary, which `make test-upgrade` builds"]
+async fn both_releases_run_side_by_side_through_an_upgrade() {
+    let released = std::env::var_os("DRAFTGATE_RELEASED_BIN").expect("DRAFTGATE_RELEASED_BIN is not set");
+    let mut rig = Rig::start(1, Some(&released)).await;
+    let workload = Workload::start(&rig, 1, 60);
+    rig.until("the release delivers drafts", async |rig| rig.destination.calls().len() >= 20).await;
+
+    rig.system.run("", &["migrate"]).await.ok();
+    let (events, acknowledged) = (rig.system.count("events").await, workload.acknowledged());
+    rig.until("intake goes on", async |_| workload.acknowledged() > acknowledged + 200).await;
+    assert_eq!(rig.system.count("events").await, events, "the release wrote past the fence");
+    for url in rig.urls("review").iter().cycle().take(50) {
+        Answer::to(rig.system.http.get(format!("{url}/v1/drafts")).bearer_auth(REVIEWER)).await.ok();
+    }
+
+    // The first replica of each service, which must then do the work beside the released one.
+    for index in 0..SERVICES.len() {
+        rig.replicas[index].upgrade(&rig.system);
+        rig.let_pass(Duration::from_secs(1)).await;
+    }
+    let delivered = rig.destination.calls().len();
+    rig.until("deliveries go on", async |rig| rig.destination.calls().len() >= delivered + 20).await;
+    for index in SERVICES.len()..rig.replicas.len() {
+        rig.replicas[index].upgrade(&rig.system);
+        rig.let_pass(Duration::from_secs(1)).await;
+    }
+    let invalid = "(SELECT FROM outcomes WHERE outcome = 'invalid' UNION ALL
+        SELECT FROM command_results WHERE result::json ->> 'code' = 'invalid') marked";
+    assert_eq!(rig.system.count(invalid).await, 0);
+    check(rig, workload, "one upgrade").await;
+}
