@@ -7,18 +7,27 @@
 //! reviewer ─► review ─► COMMANDS ─► approver ──┘                └─► SENDS
 //! ```
 //!
-//! Each service is a module that imports `common` and no other service; `cli` starts them. The
+//! Imports go one way through the modules, in the order that `docs/architecture.md` lists. The
 //! product's interfaces are its command line, HTTP API and NATS subjects, so this library exposes
 //! only its entry point.
 
 mod approver;
+mod broker;
 mod cli;
-mod common;
+mod config;
+mod contract;
+mod domain;
 mod drafter;
 mod intake;
+mod ledger;
 mod notifier;
 mod projector;
+mod recovery;
 mod review;
 mod sender;
+mod server;
+mod sources;
+mod store;
+mod support;
 
 pub use cli::run;

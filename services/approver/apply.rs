@@ -10,19 +10,20 @@ use super::{
     gate::Gate,
     request::{Instruction, Order, Request},
 };
-use crate::common::{
-    batch::BatchWork,
-    domain::{Digest, Refusal, RefusalCode, Verb, json},
-    fail_point,
-    ledger::Ledger,
-    metrics::{METRICS, seconds_since},
+use crate::{
+    contract::{AdminAction, CommandResult},
+    domain::{Digest, FieldError, Refusal, RefusalCode, Verb, json},
+    ledger::{Ledger, batch::BatchWork},
     store::{
         self, Transaction,
         command_results::{self, Decided, StoredResult},
         drafts, traces,
     },
-    trace::{Span, SpanKind},
-    wire::{AdminAction, CommandResult, FieldError},
+    support::{
+        fail_point,
+        metrics::{METRICS, seconds_since},
+        trace::{Span, SpanKind},
+    },
 };
 
 /// The key and kind of each draft that exists.

@@ -1,16 +1,15 @@
 //! The guards on an approval. They run in the approver's transaction under one lock, so they hold
 //! for every surface and across replicas.
 
-use crate::common::{
+use crate::{
     config::{AutoApprove, Config},
+    contract::Pause,
     domain::{Action, Command, Digest, Draft, KeyState, Refusal, RefusalCode, Time},
-    fixed_request::FixedRequest,
-    ledger::Ledger,
+    ledger::{Ledger, fixed_request::FixedRequest},
     store::{
         self, pauses, spending,
         tasks::{self, JobName, NewTask},
     },
-    wire::Pause,
 };
 
 /// A refusal is an answer, and only a failure of the database is an error.

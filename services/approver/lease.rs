@@ -7,7 +7,7 @@ use std::{
 
 use uuid::Uuid;
 
-use crate::common::store::{self, Db, Store, approver_lease};
+use crate::store::{self, Db, Store, approver_lease};
 
 /// How long commands wait after the leader has died.
 const DURATION: Duration = Duration::from_secs(5);

@@ -18,15 +18,14 @@ use lease::Lease;
 use queue::Queue;
 use request::Request;
 
-use crate::common::{
-    backoff::Backoff,
-    batch,
+use crate::{
     broker::Broker,
     config::Config,
-    lost_sends,
-    relay::Relay,
-    service::{Environment, Service, Shutdown},
+    ledger::{batch, relay::Relay},
+    recovery::lost_sends,
+    server::{Environment, Service},
     store::Store,
+    support::{backoff::Backoff, shutdown::Shutdown},
 };
 
 const STANDBY_INTERVAL: Duration = Duration::from_millis(250);

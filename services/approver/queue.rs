@@ -4,11 +4,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::common::{
-    backoff::Backoff,
-    broker::{Broker, Consumer, Delivery, Stream},
-    service::Shutdown,
-    wire::AdminVerb,
+use crate::{
+    broker::{Broker, Consumer, Delivery},
+    contract::{AdminVerb, Stream},
+    support::{backoff::Backoff, shutdown::Shutdown},
 };
 
 const GAP_COMMANDS_AT_A_TIME: u64 = 50;

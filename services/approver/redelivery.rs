@@ -4,12 +4,10 @@
 use uuid::Uuid;
 
 use super::gate::{Decision, Gate};
-use crate::common::{
-    broker::Names,
+use crate::{
+    contract::Names,
     domain::{Action, Command, Digest, Draft, RefusalCode, Status, Step},
-    effects,
-    fixed_request::FixedRequest,
-    ledger::Ledger,
+    ledger::{Ledger, effects, fixed_request::FixedRequest},
     store::{
         Db, events, held_sends, send_order,
         tasks::{self, Change, Delivery, JobName, NewTask},

@@ -3,10 +3,10 @@
 use serde::Deserialize;
 use uuid::Uuid;
 
-use crate::common::{
-    broker::{Delivery, Names},
-    domain::{Command, Digest, Time, Verb, json},
-    wire::{AdminAction, AdminMessage, AdminVerb, CommandMessage, FieldError, read_object},
+use crate::{
+    broker::Delivery,
+    contract::{AdminAction, AdminMessage, AdminVerb, CommandMessage, Names, read_object},
+    domain::{Command, Digest, FieldError, Time, Verb, json},
 };
 
 pub(super) struct Request {

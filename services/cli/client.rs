@@ -8,9 +8,9 @@ use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::dev::Profile;
-use crate::common::{
-    http::{Problem, cause_of},
-    wire::{CommandResult, CommandStored, ProblemDocument},
+use crate::{
+    contract::{CommandResult, CommandStored, ProblemDocument},
+    support::http::{Problem, cause_of},
 };
 
 const DEFAULT_URL: &str = "http://127.0.0.1:8470";
@@ -59,7 +59,7 @@ impl Connection {
             .to_owned();
         let is_http = reqwest::Url::parse(&url).is_ok_and(|url| ["http", "https"].contains(&url.scheme()));
         anyhow::ensure!(is_http, "DRAFTGATE_URL must be a URL such as {DEFAULT_URL}");
-        let http = crate::common::http::client(&url, Duration::from_secs(60))?;
+        let http = crate::support::http::client(&url, Duration::from_secs(60))?;
         Ok(Client { http, url, token })
     }
 }

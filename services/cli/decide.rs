@@ -16,9 +16,9 @@ use super::{
     output::{print, print_json},
     show::{describe, fetch},
 };
-use crate::common::{
+use crate::{
+    contract::{CommandMessage, DraftWithWarnings},
     domain::{Draft, Verb},
-    wire::{CommandMessage, DraftWithWarnings},
 };
 
 #[derive(Args)]

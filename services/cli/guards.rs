@@ -6,7 +6,7 @@ use super::{
     client::Connection,
     output::{print, print_json, print_table, timestamp},
 };
-use crate::common::wire::{AdminVerb, CommandResult, Guards, PauseRequest};
+use crate::contract::{AdminVerb, CommandResult, Guards, PauseRequest};
 
 #[derive(Args)]
 pub struct Arguments {

@@ -8,9 +8,9 @@ use super::{
     client::{Client, Connection},
     output::{print, print_json, print_table, timestamp},
 };
-use crate::common::{
+use crate::{
+    contract::{HeldQuery, HeldSend, Items, Page},
     domain::Draft,
-    wire::{HeldQuery, HeldSend, Items, Page},
 };
 
 #[derive(Args)]

@@ -5,10 +5,10 @@ use super::{
     client::Connection,
     output::{print_page, shorten},
 };
-use crate::common::{
+use crate::{
+    contract::{DraftQuery, Page},
     domain::{Draft, Status},
-    visible::time_left,
-    wire::{DraftQuery, Page},
+    support::visible::time_left,
 };
 
 #[derive(Args)]

@@ -6,15 +6,14 @@ use serde::Serialize;
 
 use super::{
     origin::Origin,
-    output::{count, print, print_json},
-    rows,
+    output::{print, print_json},
     settings::ConfigFile,
     show::{describe_content, labelled},
 };
-use crate::common::{
-    domain::{Content, Digest, KeyName, Proposal, Withdraw},
-    mapping::Item,
-    visible::reveal_line,
+use crate::{
+    domain::{Content, Digest, Item, KeyName, Proposal, Withdraw},
+    sources::rows,
+    support::visible::{count, reveal_line},
 };
 
 #[derive(Args)]
@@ -57,7 +56,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let mut rows = rows::open(&arguments.file)?;
     let mut invalid = 0;
     while let Some(row) = rows.recv().await.transpose()? {
-        for item in arguments.origin.map(&config, &row).1 {
+        for item in arguments.origin.file_source().map(&config, &row).1 {
             let preview = preview(row.line, &item);
             invalid += u64::from(matches!(item, Item::Invalid { .. }));
             if arguments.json { print_json(&preview) } else { print(describe(&preview)) }

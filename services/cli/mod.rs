@@ -8,7 +8,6 @@ mod dev;
 mod doctor;
 mod erase;
 mod guards;
-mod health;
 mod held;
 mod list;
 mod map;
@@ -21,9 +20,7 @@ mod ready;
 mod replay;
 mod report;
 mod reset;
-mod rows;
 mod schemas;
-mod scrape;
 mod serve;
 mod settings;
 mod show;
@@ -34,7 +31,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::common::{domain::Verb, visible, wire::AdminVerb};
+use crate::{contract::AdminVerb, domain::Verb, support::visible};
 
 /// Automations propose messages, a person approves them, and each approved message is released once.
 #[derive(Parser)]

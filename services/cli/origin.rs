@@ -3,11 +3,10 @@
 use anyhow::{Context as _, ensure};
 use clap::Args;
 
-use super::{dev::Profile, rows::Row, settings::ConfigFile};
-use crate::common::{
+use super::{dev::Profile, settings::ConfigFile};
+use crate::{
     config::{Config, Name},
-    mapping::{self, Item, Message, Meta},
-    wire::FieldError,
+    sources::file::FileSource,
 };
 
 #[derive(Args)]
@@ -28,12 +27,6 @@ fn parse_header(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl Origin {
-    pub fn meta(&self, is_csv: bool) -> Meta {
-        let ours = [(Meta::EVENT, self.event.as_deref()), (Meta::FORMAT, is_csv.then_some("csv"))];
-        let ours = ours.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned())));
-        Meta(self.header.iter().cloned().chain(ours).collect())
-    }
-
     /// The given config, or that of `dev`. It must have the source.
     pub fn config(&self, file: &ConfigFile) -> anyhow::Result<Config> {
         let path = file
@@ -53,22 +46,7 @@ impl Origin {
         Ok(config)
     }
 
-    /// What the projector would make of a row if it were handed in now.
-    pub fn map(&self, config: &Config, row: &Row) -> (Message, Vec<Item>) {
-        let payload = row.json.clone().unwrap_or_default().into();
-        let message = Message::handed_in(
-            &self.source.0,
-            &config.sources[&self.source.0],
-            self.meta(row.is_csv),
-            payload,
-        );
-        let items = match &row.json {
-            Ok(_) => mapping::map(config, &message)
-                .into_iter()
-                .map(|item| item.unless_in_future(message.received_at))
-                .collect(),
-            Err(reason) => vec![FieldError::whole(reason).into()],
-        };
-        (message, items)
+    pub fn file_source(&self) -> FileSource {
+        FileSource { name: self.source.0.clone(), event: self.event.clone(), headers: self.header.clone() }
     }
 }

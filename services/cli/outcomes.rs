@@ -4,9 +4,9 @@ use super::{
     client::Connection,
     output::{print_page, shorten, timestamp},
 };
-use crate::common::{
+use crate::{
+    contract::{OutcomeQuery, OutcomeRecord},
     domain::Outcome,
-    wire::{OutcomeQuery, OutcomeRecord},
 };
 
 #[derive(Args)]

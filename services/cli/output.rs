@@ -2,13 +2,12 @@
 
 use std::io::Write;
 
-use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
-use crate::common::{
+use crate::{
+    contract::Page,
     domain::{Time, json},
-    visible::{reveal, reveal_line},
-    wire::Page,
+    support::visible::{reveal, reveal_line},
 };
 
 /// Unlike `println!`, it does not panic when the reader has gone, as `head` does.
@@ -65,15 +64,4 @@ pub fn shorten(text: &str, characters: usize) -> String {
 
 pub fn timestamp(time: Time) -> String {
     time.format("%Y-%m-%d %H:%M:%SZ").to_string()
-}
-
-pub fn count(number: u64, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
-/// A counter on standard error, drawn only when that is a terminal.
-pub fn progress(unit: &'static str) -> ProgressBar {
-    let style = ProgressStyle::with_template("{spinner} {human_pos} {msg} in {elapsed}")
-        .expect("the template is valid");
-    ProgressBar::new_spinner().with_style(style).with_message(unit)
 }

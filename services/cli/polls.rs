@@ -1,8 +1,8 @@
 use super::{
     client::Connection,
-    output::{count, print_page, timestamp},
+    output::{print_page, timestamp},
 };
-use crate::common::wire::PollState;
+use crate::{contract::PollState, support::visible::count};
 
 pub async fn run(connection: Connection) -> anyhow::Result<()> {
     let page = connection.as_user()?.get("/v1/polls", &()).await?;

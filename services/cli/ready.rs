@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context as _, ensure};
 
 use super::{output::print, serve::Listen};
-use crate::common::{http, wire::Health};
+use crate::{contract::Health, support::http};
 
 pub async fn run(Listen { listen }: Listen) -> anyhow::Result<()> {
     let url = format!("http://{}/readyz", listen.replace("0.0.0.0", "127.0.0.1").replace("[::]", "[::1]"));

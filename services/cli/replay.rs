@@ -4,9 +4,9 @@ use super::{
     client::Connection,
     report::{Place, Report, redeem},
 };
-use crate::common::{
+use crate::{
+    contract::{ReplayRequest, Replayed},
     domain::{Digest, Outcome},
-    wire::{ReplayRequest, Replayed},
 };
 
 #[derive(Args)]

@@ -8,12 +8,15 @@ use serde::Serialize;
 
 use super::{
     client::Client,
-    output::{count, print, print_json, progress},
+    output::{print, print_json},
 };
-use crate::common::{
+use crate::{
+    contract::{ItemOutcome, Items, Receipt, Ticket},
     domain::{Digest, Outcome},
-    visible::reveal_line,
-    wire::{ItemOutcome, Items, Receipt, Ticket},
+    support::{
+        terminal::progress,
+        visible::{count, reveal_line},
+    },
 };
 
 /// Up to this many items, each one's outcome is printed.

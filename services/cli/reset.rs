@@ -7,9 +7,9 @@ use super::{
     client::{Client, Connection},
     output::{print, print_json},
 };
-use crate::common::{
+use crate::{
+    contract::{CommandResult, OutcomeQuery, OutcomeRecord, PAGE_ITEMS, Page},
     domain::Digest,
-    wire::{CommandResult, OutcomeQuery, OutcomeRecord, PAGE_ITEMS, Page},
 };
 
 #[derive(Args)]

@@ -1,29 +1,16 @@
-use std::{net::SocketAddr, time::Duration};
-
+use super::settings::{ConfigFile, Logging, Servers};
+use crate::{
+    config::Config,
+    server::{
+        Environment, Service,
+        process::{Options, Running, shutdown_on_signal},
+    },
+    support::{shutdown::Shutdown, trace},
+};
 use anyhow::Context as _;
-use axum::Router;
 use clap::{Args, ValueEnum};
 use nix::sys::socket::{self, Backlog};
-use tokio::{
-    net::TcpListener,
-    signal::unix::{SignalKind, signal},
-    task::JoinSet,
-};
-use tracing::{info, warn};
-
-use super::{
-    health, scrape,
-    settings::{ConfigFile, Logging, Servers},
-};
-use crate::common::{
-    config::{Config, Warning},
-    http,
-    service::{Environment, Service, Shutdown},
-    trace,
-};
-
-/// Below the 30 seconds after which Kubernetes kills a pod.
-const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(25);
+use tokio::net::TcpListener;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum ServiceName {
@@ -114,19 +101,6 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     running?.finish().await
 }
 
-pub fn shutdown_on_signal() -> anyhow::Result<Shutdown> {
-    let shutdown = Shutdown::default();
-    for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
-        let (mut signals, shutdown) = (signal(kind)?, shutdown.clone());
-        tokio::spawn(async move {
-            signals.recv().await;
-            info!("stopping, after the work in hand");
-            shutdown.begin();
-        });
-    }
-    Ok(shutdown)
-}
-
 pub struct Plan {
     /// Empty means all.
     pub services: Vec<ServiceName>,
@@ -135,11 +109,6 @@ pub struct Plan {
     pub migrate: bool,
     /// Without one, `/metrics` is among the other routes.
     pub metrics_listener: Option<TcpListener>,
-}
-
-pub struct Running {
-    environment: Environment,
-    loops: JoinSet<()>,
 }
 
 impl Plan {
@@ -158,50 +127,9 @@ impl Plan {
         broker.ensure_streams(self.migrate).await?;
 
         let environment = Environment::new(self.config, broker, store, shutdown.clone());
-        let (health, watch) = health::start(&environment, self.migrate);
-        let metrics = scrape::routes(watch, names.contains(&ServiceName::Projector));
-        let metrics = match self.metrics_listener {
-            Some(listener) => Service::default().with_loop(http::serve(listener, metrics, shutdown.clone())),
-            None => Service::with_routes(metrics),
-        };
-        let mut services = vec![health, metrics];
-        for name in names {
-            services.push(name.start(&environment)?);
-        }
-        for Warning { what, fix } in environment.config.warnings(&Default::default()) {
-            warn!("{what}. Fix: {fix}");
-        }
-        let (mut routes, mut loops) = (Router::new(), JoinSet::new());
-        for service in services {
-            routes = routes.merge(service.routes);
-            service.loops.into_iter().for_each(|work| drop(loops.spawn(work)));
-        }
-        let address: SocketAddr = listener.local_addr()?;
-        loops.spawn(http::serve(listener, routes, shutdown.clone()));
-        info!("listening on http://{address}");
-        Ok(Running { environment, loops })
-    }
-}
-
-impl Running {
-    /// Runs until shutdown. A loop that panics takes the process down, so that it is restarted.
-    pub async fn finish(mut self) -> anyhow::Result<()> {
-        let all_loops = async {
-            while let Some(result) = self.loops.join_next().await {
-                result.context("a service crashed")?;
-            }
-            anyhow::Ok(())
-        };
-        let deadline = async {
-            self.environment.shutdown.begun().await;
-            tokio::time::sleep(SHUTDOWN_TIMEOUT).await;
-        };
-        tokio::select! {
-            result = all_loops => result?,
-            () = deadline => warn!("stopping with work in hand, which the broker will deliver again"),
-        }
-        self.environment.broker.flush().await;
-        trace::finish_exporting().await;
-        Ok(())
+        let services = names.iter().map(|name| name.start(&environment)).collect::<anyhow::Result<_>>()?;
+        let has_gauges = names.contains(&ServiceName::Projector);
+        let Self { migrate, metrics_listener, .. } = self;
+        Running::start(environment, services, Options { listener, metrics_listener, migrate, has_gauges })
     }
 }

@@ -12,7 +12,7 @@ use tracing::{Level, warn};
 use tracing_subscriber::{filter::Targets, prelude::*};
 
 use super::dev::Profile;
-use crate::common::{
+use crate::{
     broker::{Broker, BrokerAccess},
     config::Config,
     store::Store,

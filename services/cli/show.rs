@@ -8,10 +8,10 @@ use super::{
     client::{Client, Connection},
     output::{print, print_json, quoted, timestamp},
 };
-use crate::common::{
+use crate::{
+    contract::{DeliveryWarnings, DraftWithWarnings, Items},
     domain::{CloudEvent, Content, Draft, EventData},
-    visible::{reveal_line, time_left},
-    wire::{DeliveryWarnings, DraftWithWarnings, Items},
+    support::visible::{reveal_line, time_left},
 };
 
 #[derive(Args)]

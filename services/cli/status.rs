@@ -2,12 +2,12 @@ use chrono::Utc;
 
 use super::{
     client::Connection,
-    output::{count, print, print_json, timestamp},
+    output::{print, print_json, timestamp},
 };
-use crate::common::{
+use crate::{
+    contract::{Setbacks, SystemStatus},
     domain::Time,
-    visible::reveal_line,
-    wire::{Setbacks, SystemStatus},
+    support::visible::{count, reveal_line},
 };
 
 pub async fn run(connection: Connection) -> anyhow::Result<()> {

@@ -10,11 +10,11 @@ use super::{
     client::{Client, Connection, Refused},
     origin::Origin,
     report::{Place, Report, redeem},
-    rows::{self, Row, Rows},
 };
-use crate::common::{
+use crate::{
+    contract::{ItemOutcome, Items, Ticket},
     domain::Outcome,
-    wire::{ItemOutcome, Items, Ticket},
+    sources::rows::{self, Row, Rows},
 };
 
 const BATCH_ROWS: usize = 500;
@@ -81,7 +81,7 @@ async fn post(client: &Client, origin: &Origin, rows: Vec<Row>) -> anyhow::Resul
     let mut request = client
         .request(Method::POST, &format!("/v1/intake/{}/rows", origin.source.0))
         .body(format!("[{}]", readable.join(",")));
-    for (name, value) in origin.meta(rows.iter().any(|row| row.is_csv)).0 {
+    for (name, value) in origin.file_source().meta(rows.iter().any(|row| row.is_csv)).0 {
         request = request.header(name, value);
     }
     let (tickets, refusal) = match client.fetch::<Items<Ticket>>(request).await {

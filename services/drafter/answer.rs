@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 
-use crate::common::{
+use crate::{
     config::ModelApi,
     domain::{Usage, limits},
 };

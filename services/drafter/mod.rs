@@ -13,22 +13,23 @@ use chrono::Utc;
 use model::{Client, Failure, Prompt};
 use tracing::warn;
 
-use crate::common::{
-    backoff::Backoff,
-    broker::Names,
-    config::{Budget, Config, ModelWriter},
-    domain::{Content, Time, Usage, Verb, limits},
-    effects::{self, Redraft},
-    fail_point,
-    metrics::METRICS,
-    service::{Environment, Service},
+use crate::{
+    config::{
+        Config, ModelWriter,
+        template::{RenderError, Variables},
+    },
+    contract::{CommandMessage, Names},
+    domain::{Budget, Content, Time, Usage, Verb, limits},
+    ledger::{
+        effects::{self, Redraft},
+        worker::{Job, Next, Verdict, retry_delay},
+    },
+    server::{Environment, Service},
     store::{
         self, Store, events, model_usage, spending,
         tasks::{self, JobName, Task},
     },
-    template::{RenderError, Variables},
-    wire::CommandMessage,
-    worker::{self, Job, Next, Verdict, retry_delay},
+    support::{backoff::Backoff, fail_point, metrics::METRICS},
 };
 
 const DEFAULT_CONCURRENCY: usize = 4;
@@ -51,10 +52,12 @@ pub fn start(environment: &Environment) -> anyhow::Result<Service> {
     let clients = used
         .map(|(name, model)| Ok((name.clone(), Client::new(name, model)?)))
         .collect::<anyhow::Result<_>>()?;
-    worker::service(
-        Drafter { config, names: environment.broker.names.clone(), store: environment.store()?, clients },
-        environment,
-    )
+    environment.worker(Drafter {
+        config,
+        names: environment.broker.names.clone(),
+        store: environment.store()?,
+        clients,
+    })
 }
 
 impl Job for Drafter {

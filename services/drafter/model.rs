@@ -1,5 +1,11 @@
 //! One call to an OpenAI-compatible or Anthropic API.
 
+use super::answer::{self, ApiError};
+use crate::{
+    config::{Model, ModelApi, WebUrl, secret_headers},
+    domain::Usage,
+    support::http::{self, cause_of, read_answer, retry_after},
+};
 use std::{
     sync::atomic::{AtomicBool, Ordering::Relaxed},
     time::Duration,
@@ -11,13 +17,6 @@ use reqwest::{
     header::{HeaderMap, HeaderValue},
 };
 use serde_json::{Map, Value, json};
-
-use super::answer::{self, ApiError};
-use crate::common::{
-    config::{Model, ModelApi, WebUrl},
-    domain::Usage,
-    http::{self, cause_of, read_answer, retry_after},
-};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 /// Anthropic requires a limit.
@@ -58,7 +57,7 @@ impl Client {
     pub fn new(name: &str, model: &Model) -> anyhow::Result<Self> {
         let setting = format!("models.{name}.api_key");
         let key = model.api_key.as_ref().map(|key| key.resolve(&setting)).transpose()?;
-        let mut headers = http::secret_headers(&model.headers, None, &format!("models.{name}"))?;
+        let mut headers = secret_headers(&model.headers, None, &format!("models.{name}"))?;
         let credentials = match model.api {
             ModelApi::OpenAi => key.map(|key| ("authorization", format!("Bearer {key}"))),
             ModelApi::Anthropic => {

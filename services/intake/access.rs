@@ -15,10 +15,10 @@ use percent_encoding::percent_decode_str;
 use tracing::warn;
 
 use super::Intake;
-use crate::common::{
+use crate::{
     config::Source,
-    http::{Problem, credentials},
-    metrics::METRICS,
+    server::auth::credentials,
+    support::{http::Problem, metrics::METRICS},
 };
 
 /// Anyone can cause a refusal, so each source gets one line, and one note for `status`, in this time.

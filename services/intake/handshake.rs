@@ -11,11 +11,11 @@ use axum::{
 use serde_json::json;
 
 use super::{Intake, access::secrets_in_query};
-use crate::common::{
-    config::{Config, Handshake, Provider, Source},
+use crate::{
+    config::{Config, Handshake, Provider, Source, template::Json as Document},
     domain::{Digest, json},
-    http::{Problem, Segment, Tokens},
-    template::Json as Document,
+    server::auth::Tokens,
+    support::http::{Problem, Segment},
 };
 
 /// No check is larger, so a larger message is not parsed to find out.

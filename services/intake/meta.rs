@@ -3,12 +3,11 @@
 
 use axum::http::HeaderMap;
 
-use crate::common::{
+use crate::{
     config::{Provider, Source},
-    domain::{json, limits},
-    http::{Unpacked, idempotency_key},
-    mapping::{self, Meta},
-    wire::FieldError,
+    domain::{FieldError, Meta, json, limits},
+    sources::mapping,
+    support::http::{Unpacked, idempotency_key},
 };
 
 /// Still within the room left in the broker's limit once it is escaped and encoded.

@@ -15,12 +15,13 @@ use std::{collections::HashMap, sync::Arc};
 use axum::{Router, middleware::map_response, routing::post};
 use poll::Poller;
 
-use crate::common::{
+use crate::{
     broker::Broker,
     config::{Config, Source},
     domain::{Digest, limits},
-    http::{Problem, Tokens, Verifier},
-    service::{Environment, Service},
+    server::{Environment, Service, auth::Tokens},
+    sources::signature::Verifier,
+    support::http::Problem,
 };
 
 /// Room within the broker's limit for our headers.

@@ -3,21 +3,20 @@
 //! No row is refused and none carries a broker id, so each gets an outcome for this handing-in,
 //! even straight after a config was fixed.
 
+use super::{Intake, meta};
+use crate::{
+    broker::Outgoing,
+    contract::{Items, ROWS_PER_REQUEST, Ticket},
+    domain::{FieldError, Message, json},
+    sources::mapping,
+    support::http::{Problem, Segment, read_body, unpack},
+};
 use std::sync::Arc;
 
 use axum::{
     Json,
     extract::{Request, State},
     http::{HeaderMap, header},
-};
-
-use super::{Intake, meta};
-use crate::common::{
-    broker::Outgoing,
-    domain::json,
-    http::{Problem, Segment, read_body, unpack},
-    mapping::{self, Message},
-    wire::{FieldError, Items, ROWS_PER_REQUEST, Ticket},
 };
 
 pub(super) async fn accept(
@@ -39,7 +38,7 @@ pub(super) async fn accept(
 
     let meta = meta::of_rows(source, &request.headers)?;
     let messages: Vec<Message> =
-        rows.iter().map(|row| Message::handed_in(&name, source, meta.clone(), body.slice_ref(row))).collect();
+        rows.iter().map(|row| mapping::handed_in(&name, source, meta.clone(), body.slice_ref(row))).collect();
     let outgoing: Vec<Outgoing> =
         messages.iter().map(|message| Outgoing::intake(&intake.broker.names, message)).collect();
     let results = intake.broker.publish_all(&outgoing).await;

@@ -1,5 +1,17 @@
 //! `/v1/intake/{source}`: one message.
 
+use super::{Intake, handshake, meta};
+use crate::{
+    broker::Outgoing,
+    config::Provider,
+    contract::Accepted,
+    domain::{FieldError, Item, Message},
+    sources::mapping,
+    support::{
+        http::{Problem, Segment, read_body, unpack},
+        trace::{self, Span, SpanKind},
+    },
+};
 use std::sync::Arc;
 
 use axum::{
@@ -8,16 +20,6 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use chrono::Utc;
-
-use super::{Intake, handshake, meta};
-use crate::common::{
-    broker::Outgoing,
-    config::Provider,
-    http::{Problem, Segment, read_body, unpack},
-    mapping::{self, Item, Message},
-    trace::{self, Span, SpanKind},
-    wire::{Accepted, FieldError},
-};
 
 pub(super) async fn accept(
     State(intake): State<Arc<Intake>>,
@@ -56,7 +58,7 @@ pub(super) async fn accept(
     let parent = request.headers.get(trace::HEADER).and_then(|value| value.to_str().ok());
     let span = Span::start("intake", SpanKind::Server, parent);
     let meta = meta::of_webhook(source, &request.headers, &payload)?;
-    let message = Message::handed_in(&name, source, meta, payload.bytes);
+    let message = mapping::handed_in(&name, source, meta, payload.bytes);
     if source.is_native() {
         refuse_invalid(&intake, &message)?;
     }

@@ -4,7 +4,7 @@
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::common::{config::ChatFormat, domain::Draft};
+use crate::{config::ChatFormat, domain::Draft};
 
 /// Discord's flag against a preview of the link, which would show the sign-in page.
 const SUPPRESS_EMBEDS: u32 = 1 << 2;

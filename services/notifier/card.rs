@@ -3,10 +3,10 @@
 
 use serde_json::{Value, json};
 
-use crate::common::{
+use crate::{
+    contract::{DeliveryWarnings, SlackButton},
     domain::{Draft, Status, limits},
-    visible::{reveal, reveal_line},
-    wire::{DeliveryWarnings, SlackButton},
+    support::visible::{reveal, reveal_line},
 };
 
 /// Slack allows 3,000 in a section and 150 in a header, and may count a character as two.

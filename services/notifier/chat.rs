@@ -1,5 +1,11 @@
 //! Calls to Slack and to other chat tools, at a pace that they allow.
 
+use super::announcement;
+use crate::{
+    config::{self, ChatFormat, WebUrl, secret_headers},
+    domain::Draft,
+    support::http::{self, cause_of, read_answer, retry_after},
+};
 use std::{
     collections::HashMap,
     sync::{Mutex, PoisonError},
@@ -10,13 +16,6 @@ use reqwest::{RequestBuilder, Response, header::HeaderMap};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 use url::Url;
-
-use super::announcement;
-use crate::common::{
-    config::{self, ChatFormat, WebUrl},
-    domain::Draft,
-    http::{self, cause_of, read_answer, retry_after},
-};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// About one post a second for each channel, and 50 updates a minute in all.
@@ -91,7 +90,7 @@ impl Slack {
         Ok(Self {
             client: http::client(settings.api_url.0.as_str(), TIMEOUT)?,
             api_url: settings.api_url.clone(),
-            credentials: http::secret_headers(&Default::default(), Some(&token), "slack")?,
+            credentials: secret_headers(&Default::default(), Some(&token), "slack")?,
             pace: Pace::default(),
         })
     }

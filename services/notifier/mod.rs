@@ -13,21 +13,21 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use chat::{Failure, Slack, Webhook};
 
-use crate::common::{
-    broker::Names,
+use crate::{
     config::{Config, Notify},
-    delivery_warnings,
+    contract::{CommandMessage, DeliveryWarnings, Names},
     domain::{Digest, Draft, Verb, limits},
-    effects,
-    service::{Environment, Service},
+    ledger::{
+        delivery_warnings, effects,
+        worker::{self, Job, Next, Verdict, retry_delay},
+    },
+    server::{Environment, Service},
     store::{
         self, Store,
         cards::{self, Card},
         send_order,
         tasks::{self, JobName, NewTask, Task},
     },
-    wire::{CommandMessage, DeliveryWarnings},
-    worker::{self, Job, Next, Verdict, retry_delay},
 };
 
 /// About a day of backoff.
@@ -64,8 +64,8 @@ pub fn start(environment: &Environment) -> anyhow::Result<Service> {
         slack,
         webhooks,
     });
-    let mut service = worker::service(reminder::Reminder(notifier.clone()), environment)?;
-    service.loops.extend(worker::service(notifier, environment)?.loops);
+    let mut service = environment.worker(reminder::Reminder(notifier.clone()))?;
+    service.loops.extend(environment.worker(notifier)?.loops);
     Ok(service)
 }
 

@@ -5,15 +5,15 @@ use std::{sync::Arc, time::Duration};
 use chrono::Utc;
 
 use super::{Notifier, card};
-use crate::common::{
+use crate::{
     config::Notify,
     domain::Draft,
+    ledger::worker::{Job, Next, Verdict},
     store::{
         self,
         cards::{self, Card},
         tasks::{JobName, Task},
     },
-    worker::{Job, Next, Verdict},
 };
 
 pub(super) struct Reminder(pub Arc<Notifier>);

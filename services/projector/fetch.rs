@@ -5,15 +5,17 @@ use std::{collections::VecDeque, sync::Arc, time::Instant};
 use tokio::sync::mpsc;
 
 use super::{
-    Arrival, Projector,
+    Projector,
     pace::{LINGER, Pace},
     round::Round,
 };
-use crate::common::{
-    broker::{Consumer, Delivery, Names, Stream},
+use crate::{
+    broker::{Consumer, Delivery},
     config::Config,
-    mapping,
-    wire::FieldError,
+    contract::{Names, Stream},
+    domain::FieldError,
+    ledger::projection::Arrival,
+    sources::mapping,
 };
 
 pub(super) type Fetched = (Delivery, Arrival);

@@ -6,16 +6,15 @@ use chrono::Utc;
 use uuid::Uuid;
 
 use super::Projector;
-use crate::common::{
-    backoff::Backoff,
-    broker::Stream,
-    config::Interval,
-    domain::{Digest, Time},
+use crate::{
+    contract::Stream,
+    domain::{Digest, Interval, Time},
     ledger::Ledger,
     store::{
         self, command_results, drafts, event_outbox, message_outbox, outcomes, seen_events, spending,
         spent_sends,
     },
+    support::backoff::Backoff,
 };
 
 const LONGEST_INTERVAL: Duration = Duration::from_secs(600);

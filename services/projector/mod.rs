@@ -6,27 +6,27 @@
 mod fetch;
 mod housekeeping;
 mod pace;
-mod project;
 mod round;
 mod sweep;
 
+use crate::{
+    broker::Broker,
+    config::Config,
+    domain::FieldError,
+    ledger::{
+        batch::{self, BatchWork},
+        projection::{Arrival, project},
+        relay::Relay,
+    },
+    server::{Environment, Service},
+    store::{self, Store},
+    support::{fail_point, shutdown::Shutdown},
+};
 use std::sync::Arc;
 
 use fetch::Fetched;
-pub use project::{Arrival, project};
 use round::Round;
 use tokio::{sync::mpsc, task::JoinSet};
-
-use crate::common::{
-    batch::{self, BatchWork},
-    broker::Broker,
-    config::Config,
-    fail_point,
-    relay::Relay,
-    service::{Environment, Service, Shutdown},
-    store::{self, Store},
-    wire::FieldError,
-};
 
 #[derive(Clone)]
 struct Projector {

@@ -3,8 +3,11 @@
 
 use std::collections::HashMap;
 
-use super::{Arrival, fetch::Fetched};
-use crate::common::{domain::Digest, mapping::Item};
+use super::fetch::Fetched;
+use crate::{
+    domain::{Digest, Item},
+    ledger::projection::Arrival,
+};
 
 const BATCHES: usize = 2;
 /// Below this, a second transaction costs more than it saves.

@@ -6,11 +6,11 @@ use std::time::Duration;
 use tracing::error;
 
 use super::Projector;
-use crate::common::{
-    backoff::Backoff,
+use crate::{
     domain::Digest,
     ledger::Ledger,
     store::{self, drafts},
+    support::backoff::Backoff,
 };
 
 const INTERVAL: Duration = Duration::from_secs(1);

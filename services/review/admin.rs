@@ -10,16 +10,16 @@ use super::{
     commands::{Given, command_id},
     streamed::{self, Piece},
 };
-use crate::common::{
-    config::{Budget, Role, User},
-    domain::{Digest, KeyName, Status, json},
-    http::{Actor, Params, Problem, Segment, idempotency_key, read_json},
-    status,
-    store::{self, Db, held_sends, keys, listing, model_usage, pauses, spending},
-    wire::{
-        AdminMessage, AdminVerb, BudgetLimit, BudgetUse, FieldError, Guards, HeldQuery, HeldSend, PAGE_ITEMS,
-        Page, PauseRequest, SystemStatus,
+use crate::{
+    config::{Role, User},
+    contract::{
+        AdminMessage, AdminVerb, BudgetLimit, BudgetUse, Guards, HeldQuery, HeldSend, PAGE_ITEMS, Page,
+        PauseRequest, SystemStatus,
     },
+    domain::{Budget, Digest, FieldError, KeyName, Status, json},
+    server::{auth::Actor, status},
+    store::{self, Db, held_sends, keys, listing, model_usage, pauses, spending},
+    support::http::{Params, Problem, Segment, idempotency_key, read_json},
 };
 
 pub(super) async fn reset(

@@ -13,13 +13,14 @@ use serde::Serialize;
 use uuid::Uuid;
 
 use super::{Review, State, waiting::Waiting};
-use crate::common::{
+use crate::{
     broker::Outgoing,
     config::Role,
-    domain::{Digest, Verb, json},
-    http::{Actor, Params, Problem, Segment, idempotency_key, read_json},
+    contract::{CommandMessage, CommandResult, CommandStored, WaitQuery},
+    domain::{Digest, FieldError, Verb, json},
+    server::auth::Actor,
     store::command_results,
-    wire::{CommandMessage, CommandResult, CommandStored, FieldError, WaitQuery},
+    support::http::{Params, Problem, Segment, idempotency_key, read_json},
 };
 
 const RESULT_TIMEOUT: Duration = Duration::from_secs(5);

@@ -5,13 +5,14 @@ use super::{
     Review, State,
     streamed::{self, BATCH_BYTES, Piece},
 };
-use crate::common::{
+use crate::{
     config::{Role, User},
-    delivery_warnings,
-    domain::Draft,
-    http::{Actor, Params, Problem, Segment},
+    contract::{DraftQuery, DraftWithWarnings, Items, PAGE_ITEMS, Page},
+    domain::{Draft, FieldError},
+    ledger::delivery_warnings,
+    server::auth::Actor,
     store::{drafts, events, listing},
-    wire::{DraftQuery, DraftWithWarnings, FieldError, Items, PAGE_ITEMS, Page},
+    support::http::{Params, Problem, Segment},
 };
 
 pub(super) async fn list(

@@ -24,13 +24,19 @@ use axum::{
     routing::{get, post},
 };
 
-use crate::common::{
+use crate::{
     broker::Broker,
     config::Config,
     domain::Verb,
-    http::{Actor, Problem, Tokens, unpack_request},
-    service::{Environment, Service, Shutdown},
+    server::{
+        Environment, Service,
+        auth::{Actor, Tokens},
+    },
     store::Store,
+    support::{
+        http::{Problem, unpack_request},
+        shutdown::Shutdown,
+    },
 };
 
 struct Review {

@@ -6,12 +6,12 @@ use tokio::sync::{mpsc, oneshot};
 use tracing::warn;
 use uuid::Uuid;
 
-use crate::common::{
-    http::Problem,
+use crate::{
     store::{
         self, Store,
         drafts::{self, Origin},
     },
+    support::http::Problem,
 };
 
 const MOST_AT_ONCE: usize = 2000;

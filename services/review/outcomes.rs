@@ -8,19 +8,17 @@ use super::{
     receipts::look_up,
     streamed::{self, Piece},
 };
-use crate::common::{
+use crate::{
     broker::Outgoing,
     config::Role,
-    domain::{Digest, limits},
-    http::{Actor, Params, Problem, read_json},
-    mapping::Message,
+    contract::{Items, OutcomeQuery, OutcomeRecord, Page, PollState, ReplayRequest, Replayed, Ticket},
+    domain::{Digest, FieldError, Message, limits},
+    server::auth::Actor,
     store::{
         kept_messages,
         outcomes::{self, Cursor, Readable},
     },
-    wire::{
-        FieldError, Items, OutcomeQuery, OutcomeRecord, Page, PollState, ReplayRequest, Replayed, Ticket,
-    },
+    support::http::{Params, Problem, read_json},
 };
 
 const REPLAYS_PER_REQUEST: i64 = 200;

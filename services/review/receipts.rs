@@ -8,11 +8,12 @@ use super::{
     streamed::{self, Piece},
     waiting::Waiting,
 };
-use crate::common::{
-    domain::{Digest, Outcome},
-    http::{Actor, Params, Problem, Segment, read_json},
+use crate::{
+    contract::{ItemOutcome, Items, OutcomeRecord, ROWS_PER_REQUEST, Receipt, Ticket, WaitQuery},
+    domain::{Digest, FieldError, Outcome},
+    server::auth::Actor,
     store::receipts::{self, Extent, StoredOutcome},
-    wire::{FieldError, ItemOutcome, Items, OutcomeRecord, ROWS_PER_REQUEST, Receipt, Ticket, WaitQuery},
+    support::http::{Params, Problem, Segment, read_json},
 };
 
 /// A reason has at most 1,000 bytes, so these fill about one batch.

@@ -9,11 +9,13 @@ use tracing::warn;
 use url::Url;
 
 use super::{Review, State, commands::Given};
-use crate::common::{
+use crate::{
     config::{self, Scheme},
-    domain::{Digest, RefusalCode, Verb},
-    http::{self, Actor, Problem, Verifier, cause_of, read_body},
-    wire::{CommandMessage, FieldError, SlackButton},
+    contract::{CommandMessage, SlackButton},
+    domain::{Digest, FieldError, RefusalCode, Verb},
+    server::auth::Actor,
+    sources::signature::Verifier,
+    support::http::{self, Problem, cause_of, read_body},
 };
 
 const BODY_BYTES: usize = 1024 * 1024;

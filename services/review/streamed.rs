@@ -12,7 +12,7 @@ use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use serde::Serialize;
 use tokio::sync::Semaphore;
 
-use crate::common::{domain::json, http::Problem, store};
+use crate::{domain::json, store, support::http::Problem};
 
 /// About the size of one batch.
 pub(super) const BATCH_BYTES: i64 = 256 * 1024;

@@ -4,10 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::common::{
-    service::Shutdown,
-    wire::{FieldError, WaitQuery},
-};
+use crate::{contract::WaitQuery, domain::FieldError, support::shutdown::Shutdown};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 const LONGEST_PAUSE: Duration = Duration::from_millis(200);

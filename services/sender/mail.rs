@@ -17,10 +17,10 @@ use lettre::{
 use tokio::time::timeout;
 
 use super::Attempt;
-use crate::common::{
+use crate::{
     config::{Destination, MailServer, Tls},
     domain::limits,
-    fixed_request::MailRequest,
+    ledger::fixed_request::MailRequest,
 };
 
 /// For each of the host's addresses, so that a dead one leaves time for the next.

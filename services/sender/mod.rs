@@ -16,20 +16,21 @@ use std::{
 
 use chrono::Utc;
 
-use crate::common::{
-    broker::Names,
+use crate::{
     config::{Config, Destination},
+    contract::{CommandMessage, Names},
     domain::{Carrier, SENDER, Status, Verb, json, limits},
-    effects, fail_point,
-    fixed_request::{FixedRequest, Request},
-    metrics::METRICS,
-    service::{Environment, Service},
+    ledger::{
+        effects,
+        fixed_request::{FixedRequest, Request},
+        worker::{self, Job, Next, Verdict, retry_delay},
+    },
+    server::{Environment, Service},
     store::{
         self, Store, drafts, held_sends, keys, pauses, send_order,
         tasks::{self, JobName, Task},
     },
-    wire::CommandMessage,
-    worker::{self, Job, Next, Verdict, retry_delay},
+    support::{fail_point, metrics::METRICS},
 };
 
 const DEFAULT_CONCURRENCY: usize = 8;
@@ -93,7 +94,7 @@ pub fn start(environment: &Environment) -> anyhow::Result<Service> {
         store: environment.store()?,
         clients,
     };
-    worker::service(sender, environment)
+    environment.worker(sender)
 }
 
 impl Job for Sender {

@@ -1,5 +1,15 @@
 //! One attempt at a webhook, signed as Standard Webhooks describes.
 
+use super::Attempt;
+use crate::{
+    config::{Destination, HeaderSetting, secret_headers},
+    ledger::fixed_request::WebhookRequest,
+    support::{
+        http::{self, cause_of, excerpt, retry_after},
+        signing::{self, Algorithm},
+        trace,
+    },
+};
 use std::collections::BTreeMap;
 
 use anyhow::Context as _;
@@ -8,14 +18,6 @@ use chrono::Utc;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 use uuid::Uuid;
-
-use super::Attempt;
-use crate::common::{
-    config::{Algorithm, Destination, HeaderSetting},
-    fixed_request::WebhookRequest,
-    http::{self, cause_of, excerpt, retry_after},
-    signing, trace,
-};
 
 pub(super) struct Client {
     client: reqwest::Client,
@@ -28,7 +30,7 @@ impl Client {
     pub fn new(destination: &Destination, setting: &str) -> anyhow::Result<Self> {
         let url =
             destination.webhook.as_ref().context("no webhook")?.resolve(&format!("{setting}.webhook"))?;
-        let secret_headers: BTreeMap<_, _> = destination
+        let secrets: BTreeMap<_, _> = destination
             .headers
             .iter()
             .filter_map(|(name, header)| match header {
@@ -44,7 +46,7 @@ impl Client {
             .map(|key| signing::standard_webhooks_key(&key.resolve(&secret)?, &secret));
         Ok(Self {
             client: http::client(url.as_str(), destination.timeout())?,
-            credentials: http::secret_headers(&secret_headers, destination.bearer.as_ref(), setting)?,
+            credentials: secret_headers(&secrets, destination.bearer.as_ref(), setting)?,
             signing_keys: keys.collect::<anyhow::Result<_>>()?,
             url,
         })

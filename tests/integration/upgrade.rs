@@ -33,7 +33,7 @@ async fn data_of_the_first_schema_opens_whole_and_two_replicas_migrate_it_once()
     let start = || Process::start(system.command(&["serve"]), system.directory.path());
     system.processes = futures_util::future::join_all([start(), start()]).await;
     let migrations =
-        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/services/common/store/migrations")).unwrap();
+        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/services/store/migrations")).unwrap();
     assert_eq!(system.count("_sqlx_migrations WHERE success").await, migrations.count() as i64);
     assert_eq!(system.sends().await.len(), 2);
     let drafts = system.drafts("").await;

@@ -2,7 +2,8 @@
 
 use crate::{
     cli::dev::{Server, free_port},
-    common::{signing::new_secret, store::Store},
+    store::Store,
+    support::signing::new_secret,
 };
 
 pub(super) struct Scratch {

@@ -20,15 +20,14 @@ pub use servers::Server;
 
 use super::{
     output::print,
-    serve::{Listen, Plan, shutdown_on_signal},
+    serve::{Listen, Plan},
     settings::{ConfigFile, Logging},
 };
-use crate::common::{
+use crate::{
     config::{Config, Role, User},
-    http::Tokens,
-    service::Shutdown,
-    signing::new_secret,
+    server::{auth::Tokens, process::shutdown_on_signal},
     store::{Store, sessions},
+    support::{shutdown::Shutdown, signing::new_secret},
 };
 
 const STARTER_CONFIG: &str = include_str!("starter.toml");

@@ -11,10 +11,7 @@ use std::{
 use anyhow::Context as _;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    cli::settings::Servers,
-    common::{broker::BrokerAccess, signing::new_secret},
-};
+use crate::{broker::BrokerAccess, cli::settings::Servers, support::signing::new_secret};
 
 /// In the default directory, naming the data directory of the `dev` that started last.
 const POINTER: &str = "last-started";

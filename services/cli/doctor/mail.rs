@@ -12,7 +12,7 @@ use lettre::{
 };
 
 use super::Report;
-use crate::common::config::{Config, Destination, MailServer, Tls};
+use crate::config::{Config, Destination, MailServer, Tls};
 
 pub(super) async fn check(report: &mut Report, config: &Config) {
     let probes = config.destinations().filter_map(|(table, destination)| {

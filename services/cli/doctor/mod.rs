@@ -10,18 +10,16 @@ use std::{collections::BTreeSet, fmt::Display};
 use anyhow::ensure;
 use clap::ValueEnum;
 
-use super::{
-    output::{count, print},
-    serve::ServiceName,
-    settings::Deployment,
-};
-use crate::common::{
+use super::{output::print, serve::ServiceName, settings::Deployment};
+use crate::{
     config::{Config, Role, Warning},
     domain::Status,
-    service::{Environment, Shutdown},
-    status,
+    server::{Environment, status},
     store::{self, Store, StoreError, listing},
-    visible::reveal_line,
+    support::{
+        shutdown::Shutdown,
+        visible::{count, reveal_line},
+    },
 };
 
 #[derive(Default)]

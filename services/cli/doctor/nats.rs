@@ -4,11 +4,10 @@ use futures_util::{StreamExt, future::join_all};
 
 use super::Report;
 use crate::{
+    broker::{Broker, Outgoing},
     cli::settings::Servers,
-    common::{
-        broker::{Broker, Outgoing, Stream},
-        config::Config,
-    },
+    config::Config,
+    contract::Stream,
 };
 
 const RIGHTS_FIX: &str = "give this user the rights of `services` in deploy/nats.conf";

@@ -1,7 +1,7 @@
 use super::Report;
 use crate::{
     cli::settings::Servers,
-    common::store::{Store, server_facts},
+    store::{Store, server_facts},
 };
 
 /// Gives the store if the services could use it.

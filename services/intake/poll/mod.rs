@@ -5,6 +5,15 @@
 
 mod pages;
 
+use crate::{
+    broker::{Broker, Outgoing},
+    config::{Config, Poll, Source},
+    contract::{GoodRun, PollError, PollState},
+    domain::{Digest, Meta, Time, VersionMode, limits},
+    server::Environment,
+    sources::mapping,
+    support::{backoff::Backoff, shutdown::Shutdown},
+};
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use anyhow::Context as _;
@@ -12,16 +21,6 @@ use bytes::Bytes;
 use chrono::{TimeDelta, Utc};
 use pages::{Api, Failure};
 use tracing::warn;
-
-use crate::common::{
-    backoff::Backoff,
-    broker::{Broker, Outgoing},
-    config::{Config, Poll, Source},
-    domain::{Digest, Time, VersionMode, limits},
-    mapping::{Message, Meta},
-    service::{Environment, Shutdown},
-    wire::{GoodRun, PollError, PollState},
-};
 
 /// Above the time that one page may take.
 const LEASE: TimeDelta = TimeDelta::seconds(45);
@@ -144,7 +143,7 @@ impl Poller {
                 if !hash.is_some_and(|hash| earlier.contains(&hash)) {
                     messages.push(Outgoing::intake_once(
                         &self.broker.names,
-                        &Message::handed_in(&self.name, source, Meta::default(), payload),
+                        &mapping::handed_in(&self.name, source, Meta::default(), payload),
                     ));
                 }
             }

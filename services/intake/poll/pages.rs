@@ -1,17 +1,18 @@
 //! Fetches one page of a polled API, and finds its items and the next page.
 
+use crate::{
+    config::{
+        Poll, secret_headers,
+        template::{Json, RenderError, Variables},
+    },
+    domain::{Digest, json},
+    sources::mapping,
+    support::http::{self, cause_of, read_answer, retry_after},
+};
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use reqwest::header::{ACCEPT, HeaderMap, HeaderValue, LINK};
 use url::Url;
-
-use crate::common::{
-    config::Poll,
-    domain::{Digest, json},
-    http::{self, cause_of, read_answer, retry_after},
-    mapping,
-    template::{Json, RenderError, Variables},
-};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -42,7 +43,7 @@ impl<E: std::fmt::Display> From<E> for Failure {
 impl Api {
     pub fn new(source: &str, poll: &Poll) -> anyhow::Result<Self> {
         let mut headers =
-            http::secret_headers(&poll.headers, poll.bearer.as_ref(), &format!("sources.{source}.poll"))?;
+            secret_headers(&poll.headers, poll.bearer.as_ref(), &format!("sources.{source}.poll"))?;
         headers.entry(ACCEPT).or_insert(HeaderValue::from_static("application/json"));
         Ok(Self { client: http::client(poll.url.0.as_str(), TIMEOUT)?, headers })
     }

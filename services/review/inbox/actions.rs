@@ -5,12 +5,12 @@ use serde::Deserialize;
 use uuid::Uuid;
 
 use super::session::Visitor;
-use crate::common::{
+use crate::{
+    contract::{AdminVerb, Replayed, WaitQuery},
     domain::Verb,
-    http::{Params, Problem, Segment},
-    wire::{AdminVerb, Replayed, WaitQuery},
+    review::{State, admin, commands, outcomes, receipts},
+    support::http::{Params, Problem, Segment},
 };
-use crate::review::{State, admin, commands, outcomes, receipts};
 
 #[derive(Deserialize)]
 pub(super) struct Chosen<V> {

@@ -11,15 +11,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Review, actions, asset, pages::PageError, script, session::Visitor};
-use crate::common::{
+use crate::{
     config::Role,
+    contract::DraftQuery,
     domain::Status,
-    http::{Params, Problem},
-    status,
+    review::{State, admin::kinds_with_drafts},
+    server::status,
     store::{self, Db, cards, held_sends, invalid_messages, listing, overview},
-    wire::DraftQuery,
+    support::http::{Params, Problem},
 };
-use crate::review::{State, admin::kinds_with_drafts};
 
 const ROWS: i64 = 20;
 const DAYS: i32 = 14;

@@ -8,7 +8,7 @@ use tokio::sync::Semaphore;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::pages::shown;
-use crate::common::domain::Content;
+use crate::domain::Content;
 
 /// For all the comparisons of one request. Past it they become coarser, and stay true.
 const TIME_BUDGET: Duration = Duration::from_millis(200);

@@ -12,14 +12,16 @@ use super::{
     session::Visitor,
     timeline,
 };
-use crate::common::{
-    delivery_warnings,
+use crate::{
     domain::{Draft, Status, Time},
-    http::{Params, Problem, Segment},
+    ledger::delivery_warnings,
+    review::State,
     store::{events, keys},
-    visible::{Piece, pieces},
+    support::{
+        http::{Params, Problem, Segment},
+        visible::{Piece, pieces},
+    },
 };
-use crate::review::State;
 
 pub(super) async fn panel(
     review: State,

@@ -8,18 +8,18 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{draft, pages::PageError, session::Visitor};
-use crate::common::{
+use crate::{
     config::KindFilter,
+    contract::{DraftQuery, Page},
     domain::Status,
-    http::{Params, Problem},
+    review::State,
     store::{
         self, Db,
         listing::{self, Summary},
         pauses,
     },
-    wire::{DraftQuery, Page},
+    support::http::{Params, Problem},
 };
-use crate::review::State;
 
 const ROWS: i64 = 100;
 

@@ -10,10 +10,12 @@ use minijinja::{AutoEscape, Environment, HtmlEscape, Value, value::Serde};
 use serde_json::json;
 use tracing::error;
 
-use crate::common::{
+use crate::{
     domain::Time,
-    http::Problem,
-    visible::{Piece, code_point, pieces, time_left},
+    support::{
+        http::Problem,
+        visible::{Piece, code_point, pieces, time_left},
+    },
 };
 
 macro_rules! templates {

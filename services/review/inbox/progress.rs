@@ -3,13 +3,13 @@
 
 use chrono::Utc;
 
-use crate::common::{
+use crate::{
     domain::{Draft, Status},
     store::{
         self, Db, held_sends, pauses, send_order,
         tasks::{self, JobName},
     },
-    visible::time_left,
+    support::visible::time_left,
 };
 
 pub(super) async fn of(db: &mut Db, draft: &Draft) -> store::Result<Option<String>> {

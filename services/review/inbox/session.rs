@@ -11,11 +11,12 @@ use serde_json::{Value, json};
 use subtle::ConstantTimeEq;
 
 use super::{Review, pages};
-use crate::common::{
+use crate::{
     config::{Role, User},
     domain::Digest,
-    http::{Actor, Problem},
+    server::auth::Actor,
     store::sessions,
+    support::http::Problem,
 };
 
 const COOKIE: &str = "draftgate_session";

@@ -13,12 +13,13 @@ use super::{
     pages::{self, PageError},
     session::{self, Visitor},
 };
-use crate::common::{
+use crate::{
     domain::Digest,
-    http::{Actor, Params, Problem},
+    review::State,
+    server::auth::Actor,
     store::sessions,
+    support::http::{Params, Problem},
 };
-use crate::review::State;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

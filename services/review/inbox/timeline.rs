@@ -7,13 +7,13 @@ use super::{
     Review,
     diff::{self, Change, Comparer},
 };
-use crate::common::{
+use crate::{
     domain::{CloudEvent, Content, Draft, EventData, SENDER, Time},
-    http::Problem,
     store::{
         self, Db,
         events::{self, Happening, History, PageSize},
     },
+    support::http::Problem,
 };
 
 const PAGE: PageSize = PageSize { entries: 50, bytes: 2 * 1024 * 1024 };

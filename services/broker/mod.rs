@@ -1,0 +1,112 @@
+//! Everything that knows NATS: streams, consumers and publishing.
+
+mod access;
+mod api;
+mod consumer;
+mod publish;
+mod state;
+mod stored;
+mod streams;
+
+use crate::contract::Names;
+use std::{
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
+
+use async_nats::{Client, Event, Subscriber, connection::State, jetstream};
+use tracing::{info, warn};
+
+pub use access::BrokerAccess;
+pub use api::{StoredMessage, StreamInfo};
+pub use consumer::{Consumer, Delivery};
+pub use publish::{Outgoing, PublishError, Stored};
+
+const META_HEADER: &str = "Draftgate-Meta";
+/// On a replayed message, its first broker time in epoch nanoseconds.
+const FIRST_RECEIVED_HEADER: &str = "Draftgate-First-Received";
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(4);
+
+#[derive(Clone)]
+pub struct Broker {
+    client: Client,
+    jetstream: jetstream::Context,
+    pub names: Arc<Names>,
+    stream_replicas: u8,
+}
+
+impl Broker {
+    pub async fn connect(access: &BrokerAccess, prefix: &str) -> anyhow::Result<Self> {
+        let servers = access.servers()?;
+        let places: Vec<String> =
+            servers.iter().map(|server| format!("{}:{}", server.host(), server.port())).collect();
+        let client = access
+            .options(&servers[0])?
+            .name("draftgate")
+            // With the default, a silent peer takes about three minutes to notice.
+            .ping_interval(Duration::from_secs(3))
+            .reconnect_delay_callback(|attempts| {
+                Duration::from_millis(100 * attempts.saturating_sub(1).min(10) as u64)
+            })
+            .event_callback(|event| async move {
+                match event {
+                    Event::Connected => info!("connected to NATS"),
+                    Event::Disconnected => warn!("lost the connection to NATS, and will keep trying"),
+                    Event::ServerError(error) => warn!("NATS reports: {error}"),
+                    _ => {}
+                }
+            })
+            .connect(servers)
+            .await
+            .map_err(|error| {
+                anyhow::anyhow!("cannot reach NATS at {} (NATS_URL): {error}", places.join(", "))
+            })?;
+        let jetstream = jetstream::ContextBuilder::new().timeout(REQUEST_TIMEOUT).build(client.clone());
+        Ok(Self {
+            client,
+            jetstream,
+            names: Arc::new(Names::new(prefix)),
+            stream_replicas: access.stream_replicas.unwrap_or(1),
+        })
+    }
+
+    pub fn is_connected(&self) -> bool {
+        self.client.connection_state() == State::Connected
+    }
+
+    pub fn server(&self) -> async_nats::ServerInfo {
+        self.client.server_info()
+    }
+
+    /// Rises with every reconnect.
+    pub fn connection_count(&self) -> u64 {
+        self.client.statistics().connects.load(Ordering::Relaxed)
+    }
+
+    /// The server's limit on a message, headers included.
+    pub fn max_message_bytes(&self) -> usize {
+        self.client.max_payload()
+    }
+
+    pub async fn subscribe(&self, subject: String) -> anyhow::Result<Subscriber> {
+        Ok(tokio::time::timeout(REQUEST_TIMEOUT, self.client.subscribe(subject)).await??)
+    }
+
+    /// Publishes with no promise of arrival: for acks and results, whose loss a retry makes good.
+    pub async fn tell(&self, subject: impl Into<async_nats::Subject>, payload: bytes::Bytes) {
+        if self.is_connected() {
+            _ = self.client.publish(subject.into(), payload).await;
+        }
+    }
+
+    pub async fn wake(&self, job: impl std::fmt::Display) {
+        self.tell(self.names.wake(job), bytes::Bytes::new()).await;
+    }
+
+    /// Sends what is still buffered, before the process ends.
+    pub async fn flush(&self) {
+        if self.is_connected() {
+            _ = tokio::time::timeout(REQUEST_TIMEOUT, self.client.flush()).await;
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! The STATE stream. What intake has to say lives here, because it has no database. A poll's state is
+//! replaced by compare-and-set, which lets one replica run at a time.
+
+use std::ops::Range;
+
+use super::{Broker, Outgoing};
+use crate::{
+    contract::{PollState, RefusedWebhook, Stream},
+    domain::json,
+};
+
+impl Broker {
+    /// The state, and the sequence to name when replacing it.
+    pub async fn poll_state(&self, source: &str) -> anyhow::Result<(PollState, u64)> {
+        let stored = self.last_message(Stream::State, &self.names.poll(source)).await?;
+        let state = stored.as_ref().and_then(|message| message.json());
+        let state = state.unwrap_or_else(|| PollState { source: source.to_owned(), ..PollState::default() });
+        Ok((state, stored.map_or(0, |message| message.seq)))
+    }
+
+    /// Gives the new sequence, or `None` if another replica has replaced the state since.
+    pub async fn replace_poll_state(&self, state: &PollState, sequence: u64) -> anyhow::Result<Option<u64>> {
+        let message = Outgoing {
+            subject: self.names.poll(&state.source),
+            payload: json::to_string(state).into(),
+            follows: Some(sequence),
+            ..Outgoing::default()
+        };
+        let stored = self.publish(&message).await?;
+        Ok((!stored.duplicate).then_some(stored.sequence))
+    }
+
+    pub async fn last_refused_webhook(&self, source: &str) -> anyhow::Result<Option<RefusedWebhook>> {
+        let stored = self.last_message(Stream::State, &self.names.refused_webhook(source)).await?;
+        Ok(stored.and_then(|message| message.json()))
+    }
+
+    /// It does not wait for the broker, so that a stranger's request holds nothing open.
+    pub fn note_refused_webhook(&self, source: &str, reason: &str) {
+        let refused = RefusedWebhook { source: source.into(), reason: reason.into(), at: chrono::Utc::now() };
+        let (broker, subject) = (self.clone(), self.names.refused_webhook(source));
+        tokio::spawn(async move { broker.note(subject, json::to_string(&refused)).await });
+    }
+
+    /// Names the last loss of EVENTS, after which the stream starts at 1 and is still not whole.
+    pub async fn events_lost(&self) -> anyhow::Result<Option<String>> {
+        let stored = self.last_message(Stream::State, &self.names.events_lost()).await?;
+        Ok(stored.map(|message| String::from_utf8_lossy(&message.data).into_owned()))
+    }
+
+    pub async fn note_events_lost(&self, when: String) -> anyhow::Result<()> {
+        self.note(self.names.events_lost(), when).await
+    }
+
+    /// From which sequence EVENTS is whole, given that of its first message. `erase` moves events to
+    /// the stream's end, which loses none.
+    pub async fn events_whole_from(&self, first: u64) -> anyhow::Result<u64> {
+        let stored = self.last_message(Stream::State, &self.names.events_replaced()).await?;
+        let replaced: Option<Range<u64>> = stored.and_then(|message| message.json());
+        Ok(replaced.filter(|replaced| replaced.end == first).map_or(first, |replaced| replaced.start))
+    }
+
+    pub async fn note_events_replaced(&self, sequences: Range<u64>) -> anyhow::Result<()> {
+        self.note(self.names.events_replaced(), json::to_string(&sequences)).await
+    }
+
+    async fn note(&self, subject: String, text: String) -> anyhow::Result<()> {
+        self.publish(&Outgoing { subject, payload: text.into(), ..Outgoing::default() }).await?;
+        Ok(())
+    }
+}

@@ -1,0 +1,133 @@
+//! Creates, checks and trims the streams and their consumers.
+
+use std::time::Duration;
+
+use anyhow::{Context as _, ensure};
+use serde_json::{Value, json};
+use tracing::info;
+
+use super::Broker;
+use crate::{contract::Stream, domain::Time};
+
+/// How long a dead process's messages wait before another gets them.
+const ACK_WAIT: Duration = Duration::from_secs(10);
+
+/// Under any other value of these, a stream can drop a message that nobody has read.
+fn safe_stream(stream: Stream) -> Value {
+    if stream == Stream::State {
+        return json!({"max_msgs_per_subject": 1});
+    }
+    json!({"retention": "limits", "discard": "new", "max_age": 0, "max_msgs_per_subject": -1, "storage": "file"})
+}
+
+/// Under any other value of these, a consumer can skip a message.
+fn safe_consumer() -> Value {
+    json!({"ack_policy": "explicit", "deliver_policy": "all", "max_deliver": -1})
+}
+
+fn require(what: &str, actual: &Value, wanted: &Value) -> anyhow::Result<()> {
+    for (setting, value) in wanted.as_object().into_iter().flatten() {
+        let found = &actual[setting];
+        ensure!(found == value, "{what} has {setting} = {found}, which can lose messages; set it to {value}");
+    }
+    Ok(())
+}
+
+impl Broker {
+    /// Checks what exists. What is missing is created if `create` is set, and is an error if not.
+    /// Size limits and replicas are the operator's, and are left alone.
+    pub async fn ensure_streams(&self, create: bool) -> anyhow::Result<()> {
+        for stream in Stream::ALL {
+            let name = self.names.stream(stream);
+            let info = match self.stream_info(stream).await? {
+                Some(info) => info,
+                None => {
+                    ensure!(create, "the stream {name} does not exist; run `draftgate migrate`");
+                    self.require_safe_replication(&name, self.stream_replicas.into())?;
+                    let mut config = safe_stream(stream);
+                    config["name"] = json!(name);
+                    config["num_replicas"] = json!(self.stream_replicas);
+                    config["subjects"] = json!(self.names.subjects(stream));
+                    info!("creating the stream {name}");
+                    self.call(format!("STREAM.CREATE.{name}"), config)
+                        .await?
+                        .context("the new stream is gone")?
+                }
+            };
+            require(&format!("the stream {name}"), &info.config, &safe_stream(stream))?;
+            // Only NATS 2.12 and later know this setting, and they leave it out at its default.
+            ensure!(
+                info.config["persist_mode"] != "async",
+                "the stream {name} has persist_mode = \"async\", which can lose messages; create it again without that"
+            );
+            self.require_safe_replication(&name, info.config["num_replicas"].as_u64().unwrap_or(1))?;
+            for subject in self.names.subjects(stream) {
+                let is_captured = info.config["subjects"]
+                    .as_array()
+                    .is_some_and(|subjects| subjects.contains(&json!(subject)));
+                ensure!(is_captured, "the stream {name} does not capture {subject}; is it another prefix's?");
+            }
+            if create && stream.consumer().is_some() {
+                self.ensure_consumer(stream).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// On 2.9 each replica drops duplicates by its own clock, so their sequences drift apart, and a
+    /// consumer that moves to another skips messages. 2.10.20 to 2.10.22 can lose the whole stream.
+    fn require_safe_replication(&self, stream: &str, replicas: u64) -> anyhow::Result<()> {
+        ensure!(
+            replicas <= 1 || self.client.is_server_compatible(2, 10, 27),
+            "{replicas} replicas of {stream} can lose messages on NATS {}; use 2.10.27 or later, or one replica",
+            self.server().version
+        );
+        Ok(())
+    }
+
+    /// A new consumer starts at the stream's first message, which is safe: repeats change nothing.
+    pub(super) async fn ensure_consumer(&self, stream: Stream) -> anyhow::Result<()> {
+        let path = self.consumer_path(stream);
+        let info = match self.consumer_info(stream).await? {
+            Some(info) => info,
+            None => {
+                let mut config = safe_consumer();
+                config["durable_name"] = json!(stream.consumer());
+                config["ack_wait"] = json!(ACK_WAIT.as_nanos() as u64);
+                config["max_ack_pending"] = json!(20_000);
+                let request = json!({"stream_name": self.names.stream(stream), "config": config});
+                let created = self.call(format!("CONSUMER.DURABLE.CREATE.{path}"), request).await?;
+                created.with_context(|| format!("the stream of {path} does not exist"))?
+            }
+        };
+        require(&format!("the consumer {path}"), &info.config, &safe_consumer())
+    }
+
+    pub async fn acknowledged_up_to(&self, stream: Stream) -> anyhow::Result<u64> {
+        Ok(self.consumer_info(stream).await?.map_or(0, |consumer| consumer.ack_floor.stream_seq))
+    }
+
+    /// Removes the messages that are older than `cutoff` and that our consumer has acknowledged. Where we
+    /// have none, the last message stays, to show a restored database that it is behind.
+    pub async fn trim(&self, stream: Stream, cutoff: Time) -> anyhow::Result<()> {
+        let sequences = self.existing_stream(stream).await?.state.sequences();
+        let first = *sequences.start();
+        // Everything below `low` may go, and nothing from `high` on. A gap counts as young.
+        let (mut low, mut high) = match stream.consumer() {
+            Some(_) => (first, self.acknowledged_up_to(stream).await? + 1),
+            None => (first, *sequences.end()),
+        };
+        while low < high {
+            let middle = low.midpoint(high);
+            match self.stored_message(stream, middle).await? {
+                Some(message) if message.time < cutoff => low = middle + 1,
+                _ => high = middle,
+            }
+        }
+        if low > first {
+            self.call::<Value>(format!("STREAM.PURGE.{}", self.names.stream(stream)), json!({"seq": low}))
+                .await?;
+        }
+        Ok(())
+    }
+}

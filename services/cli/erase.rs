@@ -1,0 +1,144 @@
+//! `draftgate erase`: what it found, what it erased, and what it cannot reach.
+
+use super::{output::print, settings::Deployment};
+use crate::{
+    domain::limits,
+    recovery::erase::{self, Report, Subject},
+    server::Environment,
+    store::{self, Db, drafts, erasure},
+    support::{
+        shutdown::Shutdown,
+        visible::{count, reveal_line},
+    },
+};
+use std::collections::{BTreeSet, HashSet};
+
+use anyhow::ensure;
+use clap::Args;
+
+/// How many entities or receipts a line of the report names.
+const NAMED: usize = 10;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The entity's id, as its source gives it
+    entity: String,
+    /// Only this source's entity of that id [default: every source's]
+    #[arg(long)]
+    source: Option<String>,
+    /// Also delete the handed-in messages that only hold the id somewhere
+    #[arg(long)]
+    mentions: bool,
+    /// Who is recorded as having erased it
+    #[arg(long, default_value = "operator")]
+    by: String,
+    /// Erase it, which cannot be undone; without this, only show what was found
+    #[arg(long)]
+    yes: bool,
+    #[command(flatten)]
+    deployment: Deployment,
+}
+
+pub async fn run(
+    Arguments { entity, source, mentions, by, yes, deployment }: Arguments,
+) -> anyhow::Result<()> {
+    ensure!(!entity.is_empty(), "the entity is empty");
+    limits::check_text(&by, limits::ACTOR_BYTES).map_err(|message| anyhow::anyhow!("--by {message}"))?;
+    let (config, store) = (deployment.config()?, deployment.migrated_store().await?);
+    let broker = deployment.servers().broker(&config).await?;
+    let environment = Environment::new(config, broker.clone(), Some(store), Shutdown::default());
+    let (config, store) = (&environment.config, environment.store()?);
+    let stored = erasure::belongings(&mut *store.db().await?, &entity, source.as_deref()).await?;
+    let mut subject = Subject {
+        entity: &entity,
+        source: source.as_deref(),
+        takes_mentions: mentions,
+        config: erase::unconditional(deployment.config()?),
+        keys: stored.keys,
+        drafts: stored.drafts,
+        receipts: HashSet::new(),
+    };
+    if !yes {
+        return preview(&subject, &mut *store.db().await?).await;
+    }
+
+    let report = erase::erase(&mut subject, &store, &broker, config, &by).await?;
+    let addressed = addressed(&subject, &mut *store.db().await?).await?;
+    let is_found = !subject.keys.is_empty() || !subject.receipts.is_empty() || report.erased > 0;
+    if is_found {
+        print(format!(
+            "Erased the text of {} and their history, and of {} in the streams.",
+            count(subject.drafts.len() as u64, "draft"),
+            count(report.erased, "message"),
+        ));
+    }
+    let mut unreached = Vec::from_iter(addressed.clone());
+    unreached.extend(left_in_streams(&report));
+    if is_found {
+        unreached.extend(NEVER_REACHED.map(str::to_owned));
+    }
+    if !unreached.is_empty() {
+        print("Not reached:");
+        unreached.iter().for_each(|what| print(format!("  - {}", reveal_line(what))));
+    }
+    let of_source = source.as_deref().map(|name| format!(" of the source {}", limits::quote(name)));
+    let unknown = format!("no entity{} has the id {}", of_source.unwrap_or_default(), limits::quote(&entity));
+    ensure!(is_found, "{unknown}, so nothing was erased");
+    ensure!(addressed.is_none() || !subject.keys.is_empty(), "{unknown}, so no draft was erased");
+    Ok(())
+}
+
+const NEVER_REACHED: [&str; 3] = [
+    "the entity's id, scope, versions and content hashes, which keep repeats out",
+    "what has left: deliveries, model prompts, and copies that your consumers or chat tools hold",
+    "backups, and old row versions until Postgres vacuums them",
+];
+
+async fn preview(subject: &Subject<'_>, db: &mut Db) -> anyhow::Result<()> {
+    let found = drafts::stored(db, &Vec::from_iter(subject.keys.iter().copied())).await?;
+    for draft in found.iter().filter_map(|(_, draft)| draft.as_ref()) {
+        print(reveal_line(&format!("{}  {}  {} from {}", draft.id, draft.status, draft.kind, draft.source)));
+    }
+    addressed(subject, db)
+        .await?
+        .iter()
+        .for_each(|what| print(format!("Out of reach: {}", reveal_line(what))));
+    anyhow::bail!(
+        "found {}, and changed nothing; add --yes to erase them and the entity's messages",
+        count(found.len() as u64, "draft")
+    )
+}
+
+async fn addressed(subject: &Subject<'_>, db: &mut Db) -> store::Result<Option<String>> {
+    let entities = erase::entities_addressed(subject, db).await?;
+    Ok((!entities.is_empty()).then(|| {
+        format!("drafts that are addressed to it; erase each of their entities: {}", some_of(&entities))
+    }))
+}
+
+fn left_in_streams(report: &Report) -> Vec<String> {
+    let mut left = Vec::new();
+    if report.unworked > 0 {
+        let messages = count(report.unworked, "message");
+        left.push(format!(
+            "{messages} of the entity that no service has worked yet; run this again afterwards"
+        ));
+    }
+    if !report.mentions.is_empty() {
+        left.push(format!(
+            "{} with the id in the text, and another entity or none; add --mentions to delete these receipts too: {}",
+            count(report.mentions.len() as u64, "message"),
+            some_of(&report.mentions),
+        ));
+    }
+    left.extend(
+        (!report.is_published).then(|| "events that had yet to be published; run this again".to_owned()),
+    );
+    left
+}
+
+fn some_of(all: &BTreeSet<impl ToString>) -> String {
+    let mut named: Vec<String> = all.iter().take(NAMED).map(ToString::to_string).collect();
+    named.extend((all.len() > NAMED).then(|| format!("and {} more", all.len() - NAMED)));
+    named.join(", ")
+}

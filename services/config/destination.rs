@@ -1,0 +1,224 @@
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    num::NonZeroUsize,
+    path::PathBuf,
+    time::Duration,
+};
+
+use anyhow::{Context as _, ensure};
+use axum::http::HeaderName;
+use lettre::message::Mailbox;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Secret, Secrets, WebUrl,
+    template::{JsonTemplate, Template},
+};
+use crate::domain::{Carrier, Interval, OutgoingContext, named_enum};
+
+/// Where a kind's approved drafts are delivered: a webhook, or an SMTP server.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Destination {
+    pub webhook: Option<Endpoint>,
+    #[serde(default)]
+    pub secret: Secrets,
+    pub bearer: Option<Secret>,
+    pub path: Option<Template>,
+    #[serde(default)]
+    pub headers: BTreeMap<String, HeaderSetting>,
+    pub body: Option<JsonTemplate>,
+    pub method: Option<Method>,
+
+    pub smtp: Option<MailServer>,
+    pub from: Option<String>,
+    pub tls: Option<Tls>,
+    pub username: Option<Secret>,
+    pub password: Option<Secret>,
+    pub ca_file: Option<PathBuf>,
+
+    #[serde(default)]
+    pub at_most_once: bool,
+    pub send_within: Option<Interval>,
+    retry_for: Option<Interval>,
+    timeout: Option<Interval>,
+    /// For each replica.
+    pub concurrency: Option<NonZeroUsize>,
+}
+
+named_enum! {
+    Method { Post = "POST", Put = "PUT", Patch = "PATCH" }
+}
+
+named_enum! {
+    Tls { Upgrade = "starttls", FromStart = "tls", Off = "none" }
+}
+
+/// A URL, or a secret that holds one, as a chat tool's incoming webhook is.
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub enum Endpoint {
+    Url(WebUrl),
+    Secret(Secret),
+}
+
+impl TryFrom<String> for Endpoint {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        if Secret::is_reference(&text) {
+            Ok(Self::Secret(text.into()))
+        } else {
+            text.try_into().map(Self::Url)
+        }
+    }
+}
+
+impl Endpoint {
+    pub fn resolve(&self, setting: &str) -> anyhow::Result<url::Url> {
+        match self {
+            Self::Url(url) => Ok(url.0.clone()),
+            Self::Secret(secret) => WebUrl::try_from(secret.resolve(setting)?)
+                .map(|url| url.0)
+                .map_err(|error| anyhow::anyhow!("{setting}: {error}")),
+        }
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub enum HeaderSetting {
+    Secret(Secret),
+    Template(Template),
+}
+
+impl TryFrom<String> for HeaderSetting {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        if Secret::is_reference(&text) {
+            Ok(Self::Secret(text.into()))
+        } else {
+            Template::compile(&text).map(Self::Template)
+        }
+    }
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct MailServer {
+    pub host: String,
+    pub port: u16,
+}
+
+impl TryFrom<String> for MailServer {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let (host, port) = text.rsplit_once(':').unwrap_or((&text, "587"));
+        let port = port.parse().ok().filter(|_| !host.is_empty() && !host.contains(['/', '@']));
+        Ok(Self {
+            host: host.to_owned(),
+            port: port.ok_or("expected a host and port, such as \"smtp.example.com:587\"")?,
+        })
+    }
+}
+
+impl From<MailServer> for String {
+    fn from(server: MailServer) -> Self {
+        format!("{}:{}", server.host, server.port)
+    }
+}
+
+impl Destination {
+    pub fn carrier(&self) -> Carrier {
+        if self.smtp.is_some() { Carrier::Smtp } else { Carrier::Webhook }
+    }
+
+    pub fn tls(&self) -> Tls {
+        let is_tls_port = self.smtp.as_ref().is_some_and(|server| server.port == 465);
+        self.tls.unwrap_or(if is_tls_port { Tls::FromStart } else { Tls::Upgrade })
+    }
+
+    pub fn retry_for(&self) -> Duration {
+        self.retry_for.map_or(Duration::from_secs(24 * 3600), |interval| interval.0)
+    }
+
+    /// For a webhook's whole request, or for each step of a mail, where RFC 5321 asks for five minutes.
+    pub fn timeout(&self) -> Duration {
+        let default_seconds = if self.smtp.is_some() { 5 * 60 } else { 15 };
+        self.timeout.map_or(Duration::from_secs(default_seconds), |interval| interval.0)
+    }
+
+    pub fn sender(&self) -> anyhow::Result<Mailbox> {
+        self.from
+            .as_deref()
+            .context("`from` is required with `smtp`")?
+            .parse()
+            .context("`from` is not a mail address")
+    }
+
+    pub(super) fn paths(&self) -> HashSet<String> {
+        let in_headers = self.headers.values().filter_map(|header| match header {
+            HeaderSetting::Template(template) => Some(template),
+            HeaderSetting::Secret(_) => None,
+        });
+        in_headers
+            .chain(&self.path)
+            .flat_map(Template::paths)
+            .chain(self.body.iter().flat_map(JsonTemplate::paths))
+            .collect()
+    }
+
+    pub(super) fn outgoing_context(&self) -> OutgoingContext {
+        let paths = self.paths();
+        // With no body template, the whole draft is posted. A subscript hides which field it reads.
+        if (self.webhook.is_some() && self.body.is_none()) || paths.contains("context") {
+            return OutgoingContext::All;
+        }
+        let fields = paths.iter().filter_map(|path| path.strip_prefix("context.")?.split('.').next());
+        OutgoingContext::Fields(fields.collect::<BTreeSet<_>>().into_iter().map(str::to_owned).collect())
+    }
+
+    pub(super) fn check(&self) -> anyhow::Result<()> {
+        ensure!(self.webhook.is_some() != self.smtp.is_some(), "it needs either `webhook` or `smtp`");
+        if self.smtp.is_some() {
+            let has_http_settings = !self.secret.0.is_empty()
+                || self.bearer.is_some()
+                || self.path.is_some()
+                || !self.headers.is_empty()
+                || self.body.is_some()
+                || self.method.is_some();
+            ensure!(
+                !has_http_settings,
+                "`secret`, `bearer`, `path`, `headers`, `body` and `method` are for a webhook"
+            );
+            ensure!(
+                self.username.is_some() == self.password.is_some(),
+                "`username` and `password` go together"
+            );
+            return self.sender().map(drop);
+        }
+        let has_mail_settings = self.from.is_some()
+            || self.tls.is_some()
+            || self.username.is_some()
+            || self.password.is_some()
+            || self.ca_file.is_some();
+        ensure!(!has_mail_settings, "`from`, `tls`, `username`, `password` and `ca_file` are for `smtp`");
+        let is_structured = |body: &JsonTemplate| {
+            matches!(body, JsonTemplate::Object(_) | JsonTemplate::Array(_) | JsonTemplate::Whole(_))
+        };
+        ensure!(
+            self.body.as_ref().is_none_or(is_structured),
+            "write `body` as a table, such as body = {{ text = \"{{{{ body }}}}\" }}, so that it is always valid JSON"
+        );
+        for name in self.headers.keys() {
+            let is_ours = |name: HeaderName| {
+                ["host", "content-length", "transfer-encoding", "idempotency-key"].contains(&name.as_str())
+                    || name.as_str().starts_with("webhook-")
+            };
+            ensure!(name.parse().is_ok_and(|name| !is_ours(name)), "the header {name:?} cannot be set");
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,95 @@
+use std::sync::Arc;
+
+use anyhow::{Context as _, ensure};
+use serde::Deserialize;
+
+use super::{
+    Config, Destination, ModelWriter, Notify,
+    template::{DRAFT_VARIABLES, Template, check_variables},
+    writer::WriterSetting,
+};
+use crate::domain::{Field, Interval, KindBudgets, OnMatch, OnTie, Policy, Writer};
+
+/// `[defaults]` or one `[kinds.*]` table, as written.
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(super) struct KindSettings {
+    expires_after: Option<Interval>,
+    on_match: Option<OnMatch>,
+    on_tie: Option<OnTie>,
+    update_fields: Option<Vec<Field>>,
+    cooldown: Option<Interval>,
+    writer: Option<WriterSetting>,
+    destination: Option<Arc<Destination>>,
+    budget: KindBudgets,
+    notify: Option<Notify>,
+}
+
+/// A kind's settings with the defaults filled in.
+pub struct Kind {
+    /// Its place in the config, for messages.
+    pub table: String,
+    pub policy: Policy,
+    pub writer: Option<ModelWriter>,
+    pub destination: Option<Arc<Destination>>,
+    pub budgets: KindBudgets,
+    pub notify: Option<Notify>,
+}
+
+impl KindSettings {
+    pub(super) fn over(self, defaults: &Self, table: String) -> Kind {
+        let standard = Policy::default();
+        let destination = self.destination.or(defaults.destination.clone());
+        let (writer, model_writer) = match self.writer.or(defaults.writer.clone()) {
+            None => (Writer::Nobody, None),
+            Some(WriterSetting::External) => (Writer::External, None),
+            Some(WriterSetting::Model(writer)) => (Writer::Model, Some(writer)),
+        };
+        let policy = Policy {
+            expires_after: self
+                .expires_after
+                .or(defaults.expires_after)
+                .map_or(standard.expires_after, Interval::delta),
+            on_match: self.on_match.or(defaults.on_match).unwrap_or(standard.on_match),
+            on_tie: self.on_tie.or(defaults.on_tie),
+            update_fields: self
+                .update_fields
+                .or(defaults.update_fields.clone())
+                .unwrap_or(standard.update_fields),
+            cooldown: self.cooldown.or(defaults.cooldown).map(Interval::delta),
+            destination: destination.as_deref().map(Destination::carrier),
+            outgoing: destination.as_deref().map_or(standard.outgoing, Destination::outgoing_context),
+            writer,
+        };
+        Kind {
+            table,
+            policy,
+            writer: model_writer,
+            notify: self.notify.or(defaults.notify.clone()),
+            destination,
+            budgets: self.budget.over(defaults.budget),
+        }
+    }
+}
+
+impl Kind {
+    pub(super) fn check(&self, config: &Config) -> anyhow::Result<()> {
+        self.notify.as_ref().map_or(Ok(()), |notify| notify.check(config.slack.is_some()))?;
+        if let Some(writer) = &self.writer {
+            ensure!(
+                config.models.contains_key(&writer.model),
+                "writer: there is no [models.{}]",
+                writer.model
+            );
+            let paths = writer.system.iter().chain([&writer.prompt]).flat_map(Template::paths).collect();
+            check_variables(paths, DRAFT_VARIABLES).context("writer")?;
+        }
+        if let Some(destination) = &self.destination {
+            destination
+                .check()
+                .and_then(|()| check_variables(destination.paths(), DRAFT_VARIABLES))
+                .context("destination")?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,205 @@
+//! The TOML configuration. Loading checks everything but secrets, which each service resolves
+//! for itself.
+
+mod auto_approve;
+mod destination;
+mod handshake;
+mod kind;
+mod poll;
+mod provider;
+mod retention;
+mod reviewers;
+mod rule;
+mod secret;
+mod source;
+pub mod template;
+mod user;
+mod values;
+mod warnings;
+mod writer;
+
+#[cfg(test)]
+mod tests;
+
+use crate::domain::{Budget, Draft};
+use std::{collections::BTreeMap, path::Path};
+use template::{DRAFT_VARIABLES, check_variables};
+
+use anyhow::{Context as _, bail, ensure};
+use serde::Deserialize;
+
+pub use auto_approve::AutoApprove;
+pub use destination::{Destination, Endpoint, HeaderSetting, MailServer, Method, Tls};
+pub use handshake::Handshake;
+pub use kind::Kind;
+use kind::KindSettings;
+pub use poll::Poll;
+pub use provider::{Encoding, Provider, Scheme, TimestampFormat};
+pub use retention::Retention;
+pub use reviewers::{ChatFormat, Inbox, Notify, Slack};
+pub use rule::Rule;
+pub use secret::{Secret, Secrets, secret_headers};
+pub use source::Source;
+pub use user::{Role, User};
+pub use values::{KindFilter, KindName, Name, WebUrl};
+pub use warnings::Warning;
+pub use writer::{Model, ModelApi, ModelWriter};
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+struct File {
+    prefix: Option<Name>,
+    public_url: Option<WebUrl>,
+    sources: BTreeMap<Name, Source>,
+    users: BTreeMap<String, User>,
+    defaults: KindSettings,
+    retention: Retention,
+    inbox: Inbox,
+    slack: Option<Slack>,
+    models: BTreeMap<String, Model>,
+    auto_approve: Vec<AutoApprove>,
+    kinds: BTreeMap<KindName, KindSettings>,
+}
+
+pub struct Config {
+    /// The first token of every subject.
+    pub prefix: String,
+    /// Where the outside reaches us.
+    pub public_url: Option<WebUrl>,
+    pub sources: BTreeMap<String, Source>,
+    pub users: BTreeMap<String, User>,
+    pub retention: Retention,
+    pub inbox: Inbox,
+    pub slack: Option<Slack>,
+    pub models: BTreeMap<String, Model>,
+    pub auto_approve: Vec<AutoApprove>,
+    kinds: BTreeMap<String, Kind>,
+    other_kinds: Kind,
+}
+
+impl Config {
+    /// With no file, there are no sources and no users, so nothing is open.
+    pub fn load(path: Option<&Path>) -> anyhow::Result<Self> {
+        let Some(path) = path else { return Self::parse("") };
+        let text = std::fs::read_to_string(path)
+            .with_context(|| format!("cannot read the config {}", path.display()))?;
+        Self::parse(&text).with_context(|| format!("bad config in {}", path.display()))
+    }
+
+    pub fn parse(text: &str) -> anyhow::Result<Self> {
+        let file: File = toml::from_str(text).map_err(|error| locate(text, &error))?;
+        let kinds = file.kinds.into_iter().map(|(name, settings)| {
+            (name.0.clone(), settings.over(&file.defaults, format!("kinds.{}", name.0)))
+        });
+        let config = Self {
+            prefix: file.prefix.map_or_else(|| "draftgate".into(), |name| name.0),
+            sources: file.sources.into_iter().map(|(name, source)| (name.0, source)).collect(),
+            public_url: file.public_url,
+            users: file.users,
+            retention: file.retention,
+            inbox: file.inbox,
+            slack: file.slack,
+            models: file.models,
+            auto_approve: file.auto_approve,
+            kinds: kinds.collect(),
+            other_kinds: KindSettings::default().over(&file.defaults, "defaults".into()),
+        };
+        config.check()?;
+        Ok(config)
+    }
+
+    pub fn kind(&self, name: &str) -> &Kind {
+        self.kinds.get(name).unwrap_or(&self.other_kinds)
+    }
+
+    /// What goes out of a pending draft is up to today's config, not that of its last change.
+    pub fn as_shown(&self, mut draft: Draft) -> Draft {
+        if draft.is_pending() {
+            draft.mark_outgoing(&self.kind(&draft.kind).policy);
+        }
+        draft
+    }
+
+    /// The defaults, which stand for every other kind, and then the listed ones.
+    pub fn all_kinds(&self) -> impl Iterator<Item = &Kind> {
+        [&self.other_kinds].into_iter().chain(self.kinds.values())
+    }
+
+    pub fn listed_kinds(&self) -> impl Iterator<Item = &str> {
+        self.kinds.keys().map(String::as_str)
+    }
+
+    /// Those of the listed kinds and of the rules.
+    pub fn budgets(&self, kinds: &KindFilter) -> Vec<Budget> {
+        let listed = self.kinds.iter().filter(|(name, _)| kinds.allows(name));
+        let rules = self.auto_approve.iter().filter(|rule| kinds.allows(&rule.kind.0));
+        listed
+            .flat_map(|(name, kind)| kind.budgets.of_kind(name))
+            .chain(rules.map(AutoApprove::budget))
+            .collect()
+    }
+
+    /// What the defaults give to those of `kinds` that are not listed.
+    pub fn default_budgets<'a>(&self, kinds: impl IntoIterator<Item = &'a String>) -> Vec<Budget> {
+        let unlisted = kinds.into_iter().filter(|name| !self.kinds.contains_key(*name));
+        unlisted.flat_map(|name| self.other_kinds.budgets.of_kind(name)).collect()
+    }
+
+    /// Each stands for many that are counted apart: one for each recipient, or for each unlisted kind.
+    pub fn budget_limits(&self, kinds: &KindFilter) -> Vec<Budget> {
+        let others = if self.kinds.is_empty() { "each kind" } else { "each other kind" };
+        let defaults = &self.other_kinds.budgets;
+        let listed = self.kinds.iter().filter(|(name, _)| kinds.allows(name));
+        let of_listed = listed.filter_map(|(name, kind)| kind.budgets.of_each_recipient(name));
+        of_listed.chain(defaults.of_kind(others)).chain(defaults.of_each_recipient(others)).collect()
+    }
+
+    pub fn shared_token_error(source: &str, user: &str) -> String {
+        format!("sources.{source} and users.{user} have the same token, which would let a producer approve")
+    }
+
+    fn check(&self) -> anyhow::Result<()> {
+        self.inbox.check()?;
+        self.retention.check()?;
+        for kind in self.all_kinds() {
+            kind.check(self).context(kind.table.clone())?;
+        }
+        for (index, rule) in self.auto_approve.iter().enumerate() {
+            let actor = rule.actor();
+            ensure!(
+                self.sources.contains_key(&rule.source.0),
+                "auto_approve: there is no [sources.{}]",
+                rule.source.0
+            );
+            ensure!(
+                self.auto_approve[..index].iter().all(|other| other.actor() != actor),
+                "auto_approve: two rules are {actor}; give each a `name`"
+            );
+            check_variables(rule.when.paths(), DRAFT_VARIABLES).context("auto_approve")?;
+        }
+        for (name, source) in &self.sources {
+            source.check(self.public_url.is_some()).with_context(|| format!("sources.{name}"))?;
+        }
+        for (user_name, user) in &self.users {
+            user::check_name(user_name).with_context(|| format!("users.{user_name}"))?;
+            if let Some((other, _)) =
+                self.users.iter().find(|(name, other)| *name != user_name && user.shares_identity_with(other))
+            {
+                bail!("users.{user_name} and users.{other} have the same `slack_id` or `email`");
+            }
+            let shares_token = |source: &Source| source.token.is_some() && source.token == user.token;
+            if let Some((source_name, _)) = self.sources.iter().find(|(_, source)| shares_token(source)) {
+                bail!(Self::shared_token_error(source_name, user_name));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Names the line without quoting it, as the library would: it may hold a secret.
+fn locate(text: &str, error: &toml::de::Error) -> anyhow::Error {
+    match error.span().and_then(|span| text.get(..span.start)) {
+        Some(before) => anyhow::anyhow!("line {}: {}", before.matches('\n').count() + 1, error.message()),
+        None => anyhow::anyhow!("{}", error.message()),
+    }
+}

@@ -1,0 +1,55 @@
+use std::collections::HashSet;
+
+use anyhow::ensure;
+use serde::Deserialize;
+
+use super::template::{Expression, JsonTemplate, Template, check_variables};
+use crate::domain::VersionMode;
+
+/// Makes a proposal of a payload. It has a template for each field of a native proposal.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    pub when: Option<Expression>,
+    pub each: Option<Expression>,
+    pub kind: Template,
+    pub entity: Template,
+    pub scope: Option<Template>,
+    pub version: Option<Template>,
+    pub rank: Option<Template>,
+    pub event_id: Option<Template>,
+    pub withdraw: Option<Template>,
+    pub to: Option<Template>,
+    pub subject: Option<Template>,
+    pub body: Option<Template>,
+    pub context: Option<JsonTemplate>,
+}
+
+impl Rule {
+    pub(super) fn check(&self, versions: VersionMode) -> anyhow::Result<()> {
+        ensure!(
+            self.version.is_some() || versions == VersionMode::Arrival,
+            "`version` is required; if the source has none, set versions = \"arrival\" on it"
+        );
+        let optional = [
+            &self.scope,
+            &self.version,
+            &self.rank,
+            &self.event_id,
+            &self.withdraw,
+            &self.to,
+            &self.subject,
+            &self.body,
+        ];
+        let mut paths: HashSet<String> = optional
+            .into_iter()
+            .flatten()
+            .chain([&self.kind, &self.entity])
+            .flat_map(Template::paths)
+            .collect();
+        paths.extend([&self.when, &self.each].into_iter().flatten().flat_map(Expression::paths));
+        paths.extend(self.context.iter().flat_map(JsonTemplate::paths));
+        let known = ["payload", "headers", "event", "item"];
+        check_variables(paths, &known[..if self.each.is_some() { 4 } else { 3 }])
+    }
+}

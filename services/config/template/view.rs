@@ -1,0 +1,316 @@
+//! JSON as templates see it. It is parsed only as far as a template looks, and a number that
+//! is only passed on keeps its digits.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::{
+        Arc, Mutex, OnceLock, PoisonError,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+};
+
+use minijinja::{
+    Error, ErrorKind, State, Value,
+    value::{Enumerator, Object, ObjectRepr, ValueKind},
+};
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use super::Work;
+use crate::domain::{
+    Draft,
+    json::{self, Node},
+    limits,
+};
+
+/// How many bytes count as one step: of text that is read, and of JSON that is handed on, to be parsed again.
+const TEXT_BYTES_PER_STEP: u64 = 64;
+const JSON_BYTES_PER_STEP: u64 = 8;
+
+#[derive(Debug)]
+pub struct Json {
+    raw: Box<RawValue>,
+    children: OnceLock<Children>,
+}
+
+#[derive(Debug, Default)]
+struct Children {
+    elements: Vec<Arc<Json>>,
+    fields: BTreeMap<String, Arc<Json>>,
+}
+
+impl Json {
+    /// Refuses deep nesting, which comparing or printing would follow on the stack.
+    pub fn new(raw: &RawValue) -> Result<Arc<Self>, String> {
+        json::check_depth(raw)?;
+        Ok(Self::unchecked(raw.to_owned()))
+    }
+
+    pub fn of(value: &impl Serialize) -> Arc<Self> {
+        Self::unchecked(serde_json::value::to_raw_value(value).expect("our types always serialize"))
+    }
+
+    fn unchecked(raw: Box<RawValue>) -> Arc<Self> {
+        Arc::new(Self { raw, children: OnceLock::new() })
+    }
+
+    pub fn raw(&self) -> &RawValue {
+        &self.raw
+    }
+
+    fn children(&self) -> &Children {
+        let own = |raw: &RawValue| Self::unchecked(raw.to_owned());
+        self.children.get_or_init(|| match Node::read(&self.raw) {
+            Ok(Node::Array(elements)) => {
+                Children { elements: elements.into_iter().map(own).collect(), ..Children::default() }
+            }
+            Ok(Node::Object(fields)) => Children {
+                fields: fields.into_iter().map(|(name, raw)| (name, own(raw))).collect(),
+                ..Children::default()
+            },
+            _ => Children::default(),
+        })
+    }
+
+    pub fn fields(&self) -> &BTreeMap<String, Arc<Self>> {
+        &self.children().fields
+    }
+
+    /// A string's text or a number's digits.
+    pub fn scalar(&self) -> Option<String> {
+        match Node::read(&self.raw) {
+            Ok(Node::Text(text)) => Some(text),
+            Ok(Node::Number(digits)) => Some(digits.to_owned()),
+            _ => None,
+        }
+    }
+
+    /// The scalar at a dotted path.
+    pub fn scalar_at(&self, path: &str) -> Option<String> {
+        path.split('.').try_fold(self, |json, name| json.fields().get(name).map(Arc::as_ref))?.scalar()
+    }
+}
+
+/// How a spreadsheet's column is named in a row: `Customer ID` is `customer_id`.
+pub fn column_name(title: &str) -> String {
+    let words = title.split(|character: char| character.is_whitespace() || character == '-');
+    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_").to_lowercase()
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Variables {
+    values: Vec<(String, Arc<Json>)>,
+    work: Work,
+}
+
+/// The fields of a draft that its templates see.
+pub const DRAFT_VARIABLES: &[&str] = &[
+    "id",
+    "source",
+    "scope",
+    "entity",
+    "kind",
+    "version",
+    "revision",
+    "to",
+    "subject",
+    "body",
+    "context",
+    "decided_by",
+];
+
+impl Variables {
+    pub fn of_draft(draft: &Draft) -> Self {
+        let fields = Json::of(draft).fields().clone().into_iter();
+        let values = fields.filter(|(name, _)| DRAFT_VARIABLES.contains(&name.as_str())).collect();
+        Self { values, work: Work::default() }
+    }
+
+    /// All that is rendered with these variables counts towards `work`.
+    pub fn counting(work: &Work) -> Self {
+        Self { values: Vec::new(), work: work.clone() }
+    }
+
+    pub fn with(mut self, name: &str, value: Arc<Json>) -> Self {
+        self.values.push((name.to_owned(), value));
+        self
+    }
+
+    pub(super) fn lens(&self, purpose: Purpose) -> Arc<Lens> {
+        Arc::new(Lens {
+            purpose,
+            spellings: Mutex::default(),
+            work: self.work.clone(),
+            steps: AtomicU64::new(0),
+        })
+    }
+
+    pub(super) fn seen_through(&self, lens: &Arc<Lens>) -> Value {
+        let values = self.values.iter().filter_map(|(name, json)| Some((name.as_str(), lens.view(json)?)));
+        Value::from_pairs(values.chain([(Lens::VARIABLE, Value::from_dyn_object(lens.clone()))]))
+    }
+}
+
+/// What a rendering is for, which decides how it sees nulls and decimals.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    Value,
+    Text,
+    Id,
+    UrlPath,
+}
+
+#[derive(Debug)]
+pub(super) struct Lens {
+    pub purpose: Purpose,
+    /// How each float that was read is written, so that `1.50` can be compared and still prints so.
+    spellings: Mutex<HashMap<u64, String>>,
+    work: Work,
+    /// How many of the engine's steps in this rendering `work` has been told of.
+    steps: AtomicU64,
+}
+
+impl Object for Lens {}
+
+/// For text, a null is an empty string marked as safe, which no filter or `~` turns into "none".
+pub(super) fn is_null(value: &Value) -> bool {
+    value.is_none() || (value.is_safe() && value.as_str() == Some(""))
+}
+
+impl Lens {
+    pub const VARIABLE: &str = "__lens";
+
+    pub fn count_steps(&self, state: &State) -> Result<(), Error> {
+        self.count_up_to(state.fuel_levels().map_or(0, |(consumed, _)| consumed))
+    }
+
+    pub fn count_up_to(&self, steps: u64) -> Result<(), Error> {
+        self.work.add(steps.saturating_sub(self.steps.fetch_max(steps, Relaxed)))
+    }
+
+    fn view(self: &Arc<Self>, json: &Arc<Json>) -> Option<Value> {
+        let invalid = |message: String| Value::from(Error::new(ErrorKind::InvalidOperation, message));
+        let is_scalar = !json.raw.get().starts_with(['{', '[']);
+        let bytes_read = if is_scalar { json.raw.get().len() as u64 } else { 0 };
+        if let Err(error) = self.work.add(1 + bytes_read / TEXT_BYTES_PER_STEP) {
+            return Some(error.into());
+        }
+        if !is_scalar {
+            return Some(Value::from_object(View { json: json.clone(), lens: self.clone() }));
+        }
+        Some(match (Node::read(&json.raw), self.purpose) {
+            (Err(message), _) => invalid(format!("a field {message}")),
+            (Ok(Node::Null), Purpose::Id | Purpose::UrlPath) => return None,
+            (Ok(Node::Text(text)), Purpose::Id | Purpose::UrlPath) if text.trim().is_empty() => return None,
+            (Ok(Node::Text(text)), Purpose::Id) => {
+                limits::refuse_rounded_id(&text).map_or_else(invalid, |()| text.into())
+            }
+            (Ok(Node::Null), Purpose::Text) => Value::from_safe_string(String::new()),
+            (Ok(Node::Text(text)), _) => text.into(),
+            (Ok(Node::Number(digits)), _) => self.number(digits),
+            (Ok(Node::Bool), _) => (json.raw.get() == "true").into(),
+            _ => Value::from(()),
+        })
+    }
+
+    fn number(&self, digits: &str) -> Value {
+        if let Ok(integer) = digits.parse::<i128>() {
+            return i64::try_from(integer).map_or_else(|_| integer.into(), Value::from);
+        }
+        match digits.parse::<f64>() {
+            Ok(float) if self.purpose != Purpose::Id => {
+                self.spellings
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .insert(float.to_bits(), digits.to_owned());
+                float.into()
+            }
+            _ => Value::from_safe_string(digits.to_owned()),
+        }
+    }
+
+    pub fn to_json(&self, value: &Value) -> Result<String, Error> {
+        if let Some(view) = value.downcast_object_ref::<View>() {
+            self.work.add(view.json.raw.get().len() as u64 / JSON_BYTES_PER_STEP)?;
+            return Ok(view.json.raw.get().to_owned());
+        }
+        let joined = |parts: Result<Vec<String>, Error>| parts.map(|parts| parts.join(","));
+        Ok(match value.kind() {
+            ValueKind::Undefined => {
+                return Err(Error::new(ErrorKind::UndefinedError, "a field is undefined"));
+            }
+            _ if is_null(value) => "null".to_owned(),
+            ValueKind::Bool => value.is_true().to_string(),
+            ValueKind::Number => self.spelling(value).unwrap_or_else(|| value.to_string()),
+            ValueKind::Seq | ValueKind::Iterable => {
+                format!("[{}]", joined(value.try_iter()?.map(|element| self.to_json(&element)).collect())?)
+            }
+            ValueKind::Map => {
+                let field = |name: Value| {
+                    Ok(format!(
+                        "{}:{}",
+                        json::to_string(&name.to_string()),
+                        self.to_json(&value.get_item(&name)?)?
+                    ))
+                };
+                format!("{{{}}}", joined(value.try_iter()?.map(field).collect())?)
+            }
+            _ => json::to_string(&value.to_string()),
+        })
+    }
+
+    pub fn to_document(&self, value: &Value) -> Result<Arc<Json>, Error> {
+        let raw = RawValue::from_string(self.to_json(value)?);
+        raw.map(Json::unchecked).map_err(|_| Error::new(ErrorKind::InvalidOperation, "the value is not JSON"))
+    }
+
+    fn spelling(&self, number: &Value) -> Option<String> {
+        let float = f64::try_from(number.clone()).ok().filter(|_| !number.is_integer())?;
+        self.spellings.lock().unwrap_or_else(PoisonError::into_inner).get(&float.to_bits()).cloned()
+    }
+}
+
+/// An object or an array.
+#[derive(Debug)]
+struct View {
+    json: Arc<Json>,
+    lens: Arc<Lens>,
+}
+
+/// The elements of an array that came straight from the input.
+pub(super) fn elements_of(value: &Value) -> Option<Vec<Arc<Json>>> {
+    value.downcast_object_ref::<View>().map(|view| view.json.children().elements.clone())
+}
+
+impl Object for View {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        if self.json.raw.get().starts_with('[') { ObjectRepr::Seq } else { ObjectRepr::Map }
+    }
+
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        let Children { elements, fields } = self.json.children();
+        let child = match key.as_str() {
+            // Headers and columns are stored in lower case, and may be asked for as they were written.
+            Some(name) => fields
+                .get(name)
+                .or_else(|| fields.get(&name.to_lowercase()))
+                .or_else(|| fields.get(&column_name(name))),
+            None => elements.get(key.as_usize()?),
+        };
+        self.lens.view(child?)
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        let Children { elements, fields } = self.json.children();
+        match self.repr() {
+            ObjectRepr::Seq => Enumerator::Seq(elements.len()),
+            _ => {
+                let steps = fields.keys().map(|name| 1 + name.len() as u64 / TEXT_BYTES_PER_STEP).sum();
+                Enumerator::Values(match self.lens.work.add(steps) {
+                    Ok(()) => fields.keys().map(|name| name.as_str().into()).collect(),
+                    Err(error) => vec![error.into()],
+                })
+            }
+        }
+    }
+}

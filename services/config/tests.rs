@@ -1,0 +1,58 @@
+use chrono::TimeDelta;
+
+use super::*;
+use crate::domain::OnMatch;
+
+fn error_of(text: &str) -> String {
+    format!("{:#}", Config::parse(text).err().expect("the config should be refused"))
+}
+
+#[test]
+fn a_kind_takes_what_it_does_not_set_from_the_defaults() {
+    let config = Config::parse("[defaults]\nexpires_after = '2h'\n[kinds.Reply]\non_match = 'skip'").unwrap();
+    let (reply, other) = (&config.kind("reply").policy, &config.kind("other").policy);
+    assert_eq!((reply.expires_after, reply.on_match), (TimeDelta::hours(2), OnMatch::Skip));
+    assert_eq!((other.expires_after, other.on_match), (TimeDelta::hours(2), OnMatch::Update));
+}
+
+#[test]
+fn errors_name_the_line_and_the_cause() {
+    for (text, expected) in [
+        ("[sources.crm]\ntokn = 'x'", "line 2: unknown field `tokn`"),
+        ("\n\n[sources.'a.b']", "line 3: \"a.b\" must be"),
+        ("[defaults]\ncooldown = 'soon'", "line 2: \"soon\" is not a length of time"),
+        ("[users.a]\nrole = 'boss'", "line 2: unknown variant `boss`"),
+        ("[[sources.s.rules]]\nkind = 'a'\nentity = '{{ payload.id'", "line 3: bad template"),
+        (
+            "[[sources.s.rules]]\nkind = 'a'\nentity = '1'\nversion = '{{ paylod.v }}'",
+            "sources.s: rule 1: `paylod` is not a variable",
+        ),
+        ("[[sources.s.rules]]\nkind = 'a'\nentity = '1'", "rule 1: `version` is required"),
+        ("[sources.s]\nprovider = 'hubspot'\nsecret = 'x'", "set `public_url`"),
+        ("[sources.s]\nsecret = 'x'", "needs a provider that signs"),
+        ("[kinds.a]\nwriter = { model = 'm', promt = 'x' }", "line 2: unknown field `promt`"),
+        ("[kinds.a]\nwriter = { model = 'm', prompt = 'x' }", "kinds.a: writer: there is no [models.m]"),
+        (
+            "[defaults.destination]\nwebhook = 'https://example.com'\nheaders = { Host = 'x' }",
+            "\"Host\" cannot be set",
+        ),
+        ("[defaults.destination]\nsmtp = 'example.com:25'", "`from` is required"),
+        ("[[auto_approve]]\nsource = 's'\nkind = 'a'\nwhen = 'true'", "missing field `budget`"),
+        ("[sources.s.poll]\nurl = 'https://example.com'", "either `interval` or `cron`"),
+        ("[sources.s]\ntoken = 't'\n[users.u]\nrole = 'viewer'\ntoken = 't'", "the same token"),
+    ] {
+        assert!(error_of(text).contains(expected), "{}", error_of(text));
+    }
+}
+
+#[test]
+fn a_syntax_error_does_not_quote_a_secret() {
+    let error = error_of("[sources.crm]\ntoken = \"hunter2");
+    assert!(error.contains("line 2") && !error.contains("hunter2"), "{error}");
+}
+
+#[test]
+fn a_config_saved_on_windows_reads_the_same() {
+    let config = Config::parse("\u{feff}prefix = 'mail'\r\n[sources.crm]\r\n").unwrap();
+    assert_eq!((config.prefix.as_str(), config.sources.len()), ("mail", 1));
+}

@@ -1,0 +1,104 @@
+//! A kind need not be declared, so a misspelt one is simply another kind.
+
+use std::collections::BTreeSet;
+
+use super::Warning;
+use crate::{
+    config::{Config, Rule, Source, template::Variables},
+    domain::Writer,
+};
+
+/// How alike two names must be for one to pass as a misspelling of the other.
+const LIKENESS: f32 = 0.78;
+
+pub(super) fn check(config: &Config, drafted: &BTreeSet<String>) -> Vec<Warning> {
+    let named: BTreeSet<String> =
+        config.sources.values().flat_map(named_by).chain(drafted.iter().cloned()).collect();
+    let listed: BTreeSet<String> = config.listed_kinds().map(str::to_owned).collect();
+    let can_come = |kind: &str| config.sources.values().any(|source| can_propose(source, kind));
+    let mut warnings = Vec::new();
+
+    for kind in listed.difference(&named) {
+        let meant = closest(kind, &named - &listed);
+        let what = match (can_come(kind), drafted.is_empty(), &meant) {
+            (false, ..) => "no source can propose this kind",
+            (true, false, _) => "no rule names this kind, and no draft has it",
+            (true, true, Some(_)) => "no rule names this kind",
+            (true, true, None) => continue,
+        };
+        let fix = meant.unwrap_or_else(|| "correct its name, or remove the table".into());
+        warnings.push(Warning { what: format!("kinds.{kind}: {what}"), fix });
+    }
+
+    let known = &named | &listed;
+    let mut refer = |setting: String, kind: &str, can_come: bool| {
+        let (what, fix) = match (can_come, known.contains(kind)) {
+            (true, true) => return,
+            (true, false) => ("is unknown", format!("correct it, or declare it with a [kinds.{kind}] table")),
+            (false, _) => ("is never proposed", "correct it, or give the source a rule for it".into()),
+        };
+        let meant = closest(kind, known.clone()).filter(|_| !known.contains(kind));
+        warnings
+            .push(Warning { what: format!("{setting}: the kind {kind} {what}"), fix: meant.unwrap_or(fix) });
+    };
+    for rule in &config.auto_approve {
+        let can_come =
+            config.sources.get(&rule.source.0).is_some_and(|source| can_propose(source, &rule.kind.0));
+        refer(format!("auto_approve for {}", rule.source.0), &rule.kind.0, can_come);
+    }
+    for (name, user) in &config.users {
+        for kind in user.kinds.names().unwrap_or_default() {
+            refer(format!("users.{name}.kinds"), kind, can_come(kind) || drafted.contains(kind));
+        }
+    }
+
+    for (name, source) in &config.sources {
+        for (number, rule) in (1..).zip(&source.rules) {
+            let flaw = flaw_of(config, source, rule);
+            warnings.extend(
+                flaw.map(|(what, fix)| Warning::new(format!("sources.{name}, rule {number}: {what}"), fix)),
+            );
+        }
+    }
+    warnings
+}
+
+/// Why all that the rule proposes would be invalid.
+fn flaw_of(config: &Config, source: &Source, rule: &Rule) -> Option<(String, &'static str)> {
+    let kind = fixed_kind(rule);
+    if let Some(kind) = kind.as_ref().filter(|kind| !source.kinds.allows(kind)) {
+        return Some((format!("the source may not propose {kind}"), "add it to the source's `kinds`"));
+    }
+    let has_writer = match &kind {
+        Some(kind) => config.kind(kind).policy.writer != Writer::Nobody,
+        None => config.all_kinds().any(|kind| kind.policy.writer != Writer::Nobody),
+    };
+    (rule.body.is_none() && rule.withdraw.is_none() && !has_writer).then(|| {
+        (
+            "it has no `body`, and its kind has no `writer`".into(),
+            "set one of them, or its proposals are invalid",
+        )
+    })
+}
+
+/// `None` if it depends on the message.
+fn fixed_kind(rule: &Rule) -> Option<String> {
+    let kind = rule.kind.paths().is_empty().then(|| rule.kind.id(&Variables::default()))?;
+    Some(kind.ok()?.to_ascii_lowercase())
+}
+
+fn named_by(source: &Source) -> impl Iterator<Item = String> {
+    let allowed = source.kinds.names().unwrap_or_default().into_iter().map(str::to_owned);
+    allowed.chain(source.rules.iter().filter_map(fixed_kind))
+}
+
+fn can_propose(source: &Source, kind: &str) -> bool {
+    let gives_it = |rule| fixed_kind(rule).is_none_or(|fixed| fixed == kind);
+    source.kinds.allows(kind) && (source.is_native() || source.rules.iter().any(gives_it))
+}
+
+/// The fix, if one of the names is close.
+fn closest(kind: &str, names: BTreeSet<String>) -> Option<String> {
+    let names: Vec<&str> = names.iter().map(String::as_str).collect();
+    similar::get_close_matches(kind, &names, 1, LIKENESS).first().map(|name| format!("did you mean {name}?"))
+}

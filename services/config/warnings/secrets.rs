@@ -1,0 +1,91 @@
+//! Secrets that others could guess.
+
+use super::Warning;
+use crate::config::{Config, Secret};
+
+const SHORTEST_TOKEN: usize = 16;
+
+pub(super) fn check(config: &Config) -> Vec<Warning> {
+    let mut warnings = Vec::new();
+    let tokens = tokens(config);
+    for (setting, secret) in tokens.iter().chain(&other_secrets(config)) {
+        if secret.literal().is_some_and(looks_like_a_variable) {
+            let what = format!("{setting} looks like a variable, but those very characters are the secret");
+            warnings.push(Warning::new(
+                what,
+                "write it as \"env:NAME\" or \"file:PATH\", with nothing around it",
+            ));
+        }
+    }
+    for (setting, token) in
+        tokens.iter().filter(|(_, token)| !token.literal().is_some_and(looks_like_a_variable))
+    {
+        if token.resolve(setting).is_ok_and(|token| token.chars().count() < SHORTEST_TOKEN) {
+            let what = format!("{setting} has fewer than {SHORTEST_TOKEN} characters, so it can be guessed");
+            warnings.push(Warning::new(what, "make one with `openssl rand -hex 32`"));
+        }
+    }
+    warnings
+}
+
+/// As a shell, a template or another program's config would write one.
+fn looks_like_a_variable(text: &str) -> bool {
+    let is_name = |name: &str| {
+        name.starts_with(|first: char| first.is_ascii_uppercase())
+            && name
+                .chars()
+                .all(|letter| letter.is_ascii_uppercase() || letter.is_ascii_digit() || letter == '_')
+    };
+    let is_between = |open, close| text.split_once(open).is_some_and(|(_, rest)| rest.ends_with(close));
+    let last_word = text.split_whitespace().last().unwrap_or_default();
+    is_between("${", '}')
+        || is_between("$(", ')')
+        || is_between("{{", '}')
+        || last_word.strip_prefix(['$', '%']).is_some_and(|name| is_name(name.trim_end_matches('%')))
+        || Secret::is_reference(&last_word.to_ascii_lowercase())
+}
+
+/// Those that let their holder in, and that the operator chooses.
+fn tokens(config: &Config) -> Vec<(String, &Secret)> {
+    let sources =
+        config.sources.iter().map(|(name, source)| (format!("sources.{name}.token"), &source.token));
+    let users = config.users.iter().map(|(name, user)| (format!("users.{name}.token"), &user.token));
+    sources.chain(users).filter_map(|(setting, token)| Some((setting, token.as_ref()?))).collect()
+}
+
+fn other_secrets(config: &Config) -> Vec<(String, &Secret)> {
+    let mut all = Vec::new();
+    for (name, source) in &config.sources {
+        all.extend(source.secret.0.iter().map(|secret| (format!("sources.{name}.secret"), secret)));
+        let handshake_token = source.handshake.iter().flat_map(|handshake| &handshake.token);
+        all.extend(handshake_token.map(|secret| (format!("sources.{name}.handshake.token"), secret)));
+        let Some(poll) = &source.poll else { continue };
+        all.extend(poll.bearer.iter().map(|secret| (format!("sources.{name}.poll.bearer"), secret)));
+        all.extend(
+            poll.headers
+                .iter()
+                .map(|(header, secret)| (format!("sources.{name}.poll.headers.{header}"), secret)),
+        );
+    }
+    for (table, destination) in config.destinations() {
+        all.extend(destination.secret.0.iter().map(|secret| (format!("{table}.secret"), secret)));
+        for (key, secret) in [
+            ("bearer", &destination.bearer),
+            ("username", &destination.username),
+            ("password", &destination.password),
+        ] {
+            all.extend(secret.iter().map(|secret| (format!("{table}.{key}"), secret)));
+        }
+    }
+    for (name, model) in &config.models {
+        all.extend(model.api_key.iter().map(|secret| (format!("models.{name}.api_key"), secret)));
+        all.extend(
+            model.headers.iter().map(|(header, secret)| (format!("models.{name}.headers.{header}"), secret)),
+        );
+    }
+    if let Some(slack) = &config.slack {
+        all.push(("slack.bot_token".into(), &slack.bot_token));
+        all.push(("slack.signing_secret".into(), &slack.signing_secret));
+    }
+    all
+}

@@ -1,0 +1,132 @@
+//! The queries and answers of the HTTP API.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::domain::{Digest, Draft, Outcome, Status, Time, json, limits};
+
+pub const PAGE_ITEMS: i64 = 500;
+pub const ROWS_PER_REQUEST: usize = 1000;
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Accepted {
+    pub receipt: Digest,
+    /// The broker already had these bytes. An older repeat is dropped later instead.
+    pub duplicate: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "{T}List")]
+pub struct Items<T> {
+    pub items: Vec<T>,
+}
+
+/// One handing-in of a message, which may not be its first.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Ticket {
+    pub receipt: Digest,
+    #[serde(deserialize_with = "json::whole")]
+    pub sequence: i64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Receipt {
+    pub received_at: Time,
+    pub items: Vec<ItemOutcome>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ItemOutcome {
+    pub outcome: Outcome,
+    pub reason: Option<String>,
+    pub draft: Option<Uuid>,
+    pub revision: Option<i32>,
+    /// Read live: that revision is pending and has no body.
+    pub needs_body: bool,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WaitQuery {
+    /// How long to wait for the answer to exist, such as `5s`. At most 30 seconds are waited.
+    #[schemars(pattern("^(0|[0-9]{1,5}(ms|s|m))$"))]
+    pub wait: Option<String>,
+}
+
+#[derive(Debug, Default, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DraftQuery {
+    pub status: Option<Status>,
+    #[schemars(pattern(limits::TEXT_PATTERN))]
+    pub kind: Option<String>,
+    #[schemars(pattern(limits::TEXT_PATTERN))]
+    pub entity: Option<String>,
+    #[schemars(pattern(limits::TEXT_PATTERN))]
+    pub source: Option<String>,
+    /// Text in the entity, recipient, subject or body.
+    #[schemars(pattern(limits::TEXT_PATTERN))]
+    pub search: Option<String>,
+    /// The default is 50.
+    #[schemars(range(min = 1, max = 500))]
+    pub limit: Option<i64>,
+    /// The `next_cursor` of the page before.
+    pub cursor: Option<Uuid>,
+}
+
+/// Newest first.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "{T}Page")]
+pub struct Page<T> {
+    pub items: Vec<T>,
+    /// Null on the last page.
+    pub next_cursor: Option<String>,
+}
+
+impl<T> Page<T> {
+    /// Takes one item more than the limit as the sign that another page follows.
+    pub fn cut(mut items: Vec<T>, limit: i64, cursor_of: impl Fn(&T) -> String) -> Self {
+        let has_more = items.len() as i64 > limit;
+        items.truncate(limit as usize);
+        Self { next_cursor: items.last().filter(|_| has_more).map(cursor_of), items }
+    }
+}
+
+/// A command that is stored and not yet decided.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct CommandStored {
+    pub id: String,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Health {
+    pub ok: bool,
+    /// `ok`, or what is wrong, for each thing that this process depends on.
+    pub checks: BTreeMap<String, String>,
+}
+
+/// An RFC 9457 problem document.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Problem")]
+pub struct ProblemDocument {
+    #[serde(rename = "type")]
+    pub problem_type: String,
+    pub title: String,
+    pub status: u16,
+    /// Stable, for programs.
+    pub code: String,
+    pub detail: String,
+    /// The path of the field at fault.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub field: Option<String>,
+    /// With `over_budget`, when there is room again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry_at: Option<Time>,
+    /// With a refusal, the draft as it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub draft: Option<Draft>,
+}

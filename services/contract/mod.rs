@@ -1,0 +1,26 @@
+//! The subjects, and the JSON that crosses HTTP and NATS. `proto-schemas/` is generated from these types.
+
+mod admin;
+mod answers;
+mod command;
+mod guards;
+mod proposal;
+mod read;
+pub mod schemas;
+mod slack;
+mod sources;
+mod status;
+mod subjects;
+mod warnings;
+
+pub use admin::{AdminAction, AdminMessage, AdminVerb, HeldQuery, HeldSend};
+pub use answers::*;
+pub use command::{CommandMessage, CommandResult, fields_of};
+pub use guards::*;
+pub use proposal::{NativeProposal, Scalar, WithdrawFlag};
+pub use read::read_object;
+pub use slack::SlackButton;
+pub use sources::*;
+pub use status::{Backlog, KindSetback, RefusedWebhook, Setbacks, SystemStatus};
+pub use subjects::{Names, Stream};
+pub use warnings::{DeliveryWarnings, DraftWithWarnings, EarlierSend};

@@ -1,0 +1,69 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::{Pause, PollState};
+use crate::domain::Time;
+
+/// How the whole system is doing.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct SystemStatus {
+    /// Null while the broker does not answer.
+    pub backlog: Option<Backlog>,
+    /// When the oldest event that has yet to be published was queued.
+    pub oldest_queued_event: Option<Time>,
+    /// The same for sends and our own commands.
+    pub oldest_queued_message: Option<Time>,
+    pub pending_drafts: i64,
+    pub oldest_pending_draft: Option<Time>,
+    pub failed_sends: i64,
+    /// Approved drafts whose last attempt failed or was deferred, and that are tried again.
+    #[serde(default)]
+    pub retried_sends: Setbacks,
+    /// Pending drafts that their writer has failed to write, whether or not it tries again.
+    #[serde(default)]
+    pub unwritten_drafts: Setbacks,
+    /// The last of each source within a day.
+    #[serde(default)]
+    pub refused_webhooks: Vec<RefusedWebhook>,
+    pub failed_notifications: i64,
+    pub invalid_items: i64,
+    pub held_sends: i64,
+    /// Nothing is written until `draftgate rebuild --from-stream` has run.
+    pub database_is_behind: bool,
+    pub pauses: Vec<Pause>,
+    pub polls: Vec<PollState>,
+}
+
+/// Messages that are stored and not yet worked.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Backlog {
+    pub intake: u64,
+    pub commands: u64,
+}
+
+/// Drafts on which the last outside work failed.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Setbacks {
+    pub total: i64,
+    /// At most 20, the latest first.
+    pub kinds: Vec<KindSetback>,
+}
+
+/// How many drafts of a kind are set back, with the latest of them.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct KindSetback {
+    pub kind: String,
+    pub drafts: i64,
+    pub draft: Uuid,
+    pub reason: String,
+    pub at: Time,
+}
+
+/// A request that intake turned away for its token or signature. Later ones within a minute are not noted.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct RefusedWebhook {
+    pub source: String,
+    pub reason: String,
+    pub at: Time,
+}

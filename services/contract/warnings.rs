@@ -1,0 +1,48 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::domain::{Draft, Status, Time};
+
+/// A draft, and what stands in the way of its delivery.
+#[derive(Serialize, JsonSchema)]
+pub struct DraftWithWarnings {
+    #[serde(flatten)]
+    pub draft: Draft,
+    #[serde(flatten)]
+    pub warnings: DeliveryWarnings,
+}
+
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+pub struct DeliveryWarnings {
+    /// Why this pending draft could not be delivered as it is, so that its approval would be refused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undeliverable: Option<String>,
+    /// Up to ten undelivered sends of its key that come before it. It waits for those that are `approved`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier_sends: Vec<EarlierSend>,
+    /// A later send of its key that has left, so that this one no longer can.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub overtaken_by: Option<Uuid>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct EarlierSend {
+    pub id: Uuid,
+    pub revision: i32,
+    /// `approved` or `failed`.
+    pub status: Status,
+    pub decided_at: Time,
+    /// The first 200 characters of its body.
+    pub excerpt: String,
+}
+
+impl EarlierSend {
+    pub fn warning(&self) -> String {
+        let fate = match self.status {
+            Status::Failed => "has failed, and cannot be retried once this one has left",
+            _ => "is not delivered yet, and goes first unless it is cancelled",
+        };
+        format!("An earlier send, approved {}, {fate}.", self.decided_at.format("%Y-%m-%d %H:%M UTC"))
+    }
+}

@@ -1,0 +1,65 @@
+use std::collections::BTreeMap;
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use bytes::Bytes;
+
+use super::{Digest, FieldError, Time, json};
+
+/// The bytes that a source hands in once.
+#[derive(Debug, Clone)]
+pub struct Message {
+    pub source: String,
+    /// The `Draftgate-Meta` header, still encoded.
+    pub meta: Option<String>,
+    pub payload: Bytes,
+    pub received_at: Time,
+    pub receipt: Digest,
+}
+
+impl Message {
+    pub fn new(source: String, meta: Option<String>, payload: Bytes, received_at: Time) -> Self {
+        // No source name holds a space and no base64 a line end, so the input is unambiguous.
+        let (space, encoded) = meta.as_deref().map_or(("", ""), |meta| (" ", meta));
+        let receipt = Digest::of_concatenation(&[
+            source.as_bytes(),
+            space.as_bytes(),
+            encoded.as_bytes(),
+            b"\n",
+            &payload,
+        ]);
+        Self { source, meta, payload, received_at, receipt }
+    }
+}
+
+/// The HTTP headers that travel with a message, by lower-case name.
+#[derive(Debug, Clone, Default)]
+pub struct Meta(pub BTreeMap<String, String>);
+
+impl Meta {
+    pub const IDEMPOTENCY_KEY: &str = "idempotency-key";
+    /// Says how to read a payload that is not JSON.
+    pub const CONTENT_TYPE: &str = "content-type";
+    /// Why the payload is still compressed.
+    pub const UNPACKING_FAULT: &str = "draftgate-unpacking-fault";
+    pub const NONCE: &str = "draftgate-nonce";
+    /// Names the event for the rows of a file, which come with no headers.
+    pub const EVENT: &str = "draftgate-event";
+    /// `csv` for a row whose values are all text.
+    pub const FORMAT: &str = "draftgate-format";
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
+
+    pub fn encode(&self) -> Option<String> {
+        (!self.0.is_empty()).then(|| STANDARD.encode(json::to_string(&self.0)))
+    }
+
+    pub fn decode(encoded: Option<&str>) -> Result<Self, FieldError> {
+        let Some(encoded) = encoded else { return Ok(Self::default()) };
+        let headers = STANDARD.decode(encoded).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        headers.map(Self).ok_or_else(|| {
+            FieldError::new("Draftgate-Meta", "must be the base64 of a JSON object of strings")
+        })
+    }
+}

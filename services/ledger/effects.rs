@@ -1,0 +1,203 @@
+//! The work that events cause, written in the transaction that records them. Nothing else starts
+//! work, so replaying a stream repeats none.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::relay::Unpublished;
+use crate::{
+    config::Config,
+    contract::{CommandMessage, Names},
+    domain::{Actor, Draft, Event, EventType, Status, Verb, json},
+    store::{
+        Db, Result, held_sends,
+        message_outbox::{self, QueuedMessage},
+        send_order, spent_sends,
+        tasks::{self, Change, JobName, NewTask},
+    },
+};
+
+/// How long a draft must stay still before its card is posted or updated.
+const CARD_DELAY: Duration = Duration::from_secs(1);
+
+/// The input of a writing task that a reviewer asked for.
+#[derive(Serialize, Deserialize)]
+pub struct Redraft {
+    pub instruction: Option<String>,
+    pub earlier_body: Option<String>,
+}
+
+pub(super) async fn write(
+    db: &mut Db,
+    events: &[Event],
+    config: &Config,
+    names: &Names,
+) -> Result<Unpublished> {
+    let mut effects = Effects::default();
+    for event in events {
+        if let Some(draft) = &event.data.draft {
+            effects.messages.extend(send(event, names));
+            effects.note_delivery(event.event_type, draft);
+            effects.note_writing(event, draft, config);
+            effects.note_card(event, draft, config);
+            effects.note_auto_approval(event, draft, config, names);
+        }
+    }
+
+    let Effects { mut messages, writes, cards, deliveries, approvals, settled, spent } = effects;
+    if !settled.is_empty() {
+        held_sends::remove(db, &settled).await?;
+        spent_sends::add(db, &spent).await?;
+    }
+    let mut wakes = Vec::new();
+    for (job, new) in [(JobName::Write, writes), (JobName::Notify, cards)] {
+        wakes.extend((!new.is_empty()).then_some(job));
+        tasks::add(db, job, &new.into_values().collect::<Vec<_>>()).await?;
+    }
+    for change in [Change::Remove, Change::Park, Change::Restart] {
+        let drafts: Vec<Uuid> =
+            deliveries.iter().filter(|(_, wanted)| **wanted == change).map(|(draft, _)| *draft).collect();
+        if !drafts.is_empty() {
+            tasks::change(db, JobName::Deliver, change, &drafts).await?;
+            wakes.extend((change == Change::Restart).then_some(JobName::Deliver));
+        }
+    }
+    if !deliveries.is_empty() {
+        let keys = Vec::from_iter(events.iter().map(|event| event.data.key.id));
+        wakes.extend(send_order::start_next(db, &keys).await?.then_some(JobName::Deliver));
+    }
+    messages.extend(approvals.into_values());
+    message_outbox::add(db, &messages).await?;
+    Ok(Unpublished { events: None, messages, wakes })
+}
+
+/// For each draft, only what its last event in the batch asks for.
+#[derive(Default)]
+struct Effects<'a> {
+    messages: Vec<QueuedMessage>,
+    writes: BTreeMap<Uuid, NewTask<'a>>,
+    cards: BTreeMap<Uuid, NewTask<'a>>,
+    deliveries: BTreeMap<Uuid, Change>,
+    approvals: BTreeMap<Uuid, QueuedMessage>,
+    /// Drafts that need no admin's release any more.
+    settled: Vec<Uuid>,
+    spent: Vec<&'a Draft>,
+}
+
+impl<'a> Effects<'a> {
+    fn note_delivery(&mut self, event_type: EventType, draft: &'a Draft) {
+        let change = match event_type {
+            EventType::Sent | EventType::Cancelled => Change::Remove,
+            EventType::Failed => Change::Park,
+            EventType::Retried => Change::Restart,
+            _ => return,
+        };
+        self.deliveries.extend(draft.destination.map(|_| (draft.id, change)));
+        self.settled.push(draft.id);
+        self.spent.extend((change == Change::Remove).then_some(draft));
+    }
+
+    fn note_writing(&mut self, event: &Event, draft: &Draft, config: &'a Config) {
+        let is_unwritten = draft.is_pending() && draft.body.is_none();
+        let Some(writer) = config.kind(&draft.kind).writer.as_ref().filter(|_| is_unwritten) else { return };
+        let redraft = match event.event_type {
+            EventType::Redrafted => Some(Redraft {
+                instruction: event.data.reason.clone(),
+                earlier_body: event.data.replaced.clone(),
+            }),
+            EventType::Created | EventType::Revised => None,
+            // What was being written is for an old revision now, and any instruction still stands.
+            EventType::Edited | EventType::Reopened => {
+                self.writes.entry(draft.id).or_insert(NewTask {
+                    draft: draft.id,
+                    lane: &writer.model,
+                    delay: Some(writer.delay()),
+                    input: None,
+                });
+                return;
+            }
+            _ => return,
+        };
+        // A person who asked is waiting, and no burst follows.
+        let delay = if event.event_type == EventType::Redrafted { Duration::ZERO } else { writer.delay() };
+        self.writes.insert(
+            draft.id,
+            NewTask {
+                draft: draft.id,
+                lane: &writer.model,
+                delay: Some(delay),
+                input: Some(json::to_string(&redraft)),
+            },
+        );
+    }
+
+    fn note_card(&mut self, event: &Event, draft: &Draft, config: &'a Config) {
+        let kind = config.kind(&draft.kind);
+        let shows_on_card = match event.event_type {
+            EventType::NotifyFailed | EventType::WriteFailed => false,
+            EventType::Attempted => event.data.may_have_arrived,
+            _ => true,
+        };
+        if let Some(notify) = kind.notify.as_ref().filter(|_| shows_on_card) {
+            let lane = notify.slack.as_deref().unwrap_or(&kind.table);
+            self.cards
+                .insert(draft.id, NewTask { draft: draft.id, lane, delay: Some(CARD_DELAY), input: None });
+        }
+    }
+
+    fn note_auto_approval(&mut self, event: &Event, draft: &Draft, config: &Config, names: &Names) {
+        self.approvals.remove(&draft.id);
+        let is_machine_text = match event.event_type {
+            EventType::Created | EventType::Revised => true,
+            EventType::Written => {
+                event.data.by.as_ref().is_some_and(|by| Actor::from(by.as_str()).is_writer())
+            }
+            _ => false,
+        };
+        if is_machine_text
+            && draft.status == Status::Pending
+            && let Some(rule) = config.auto_approve.iter().find(|rule| rule.admits(draft, &event.data.key))
+        {
+            self.approvals.insert(
+                draft.id,
+                command(names, Verb::Approve, draft, rule.actor(), CommandMessage::default()),
+            );
+        }
+    }
+}
+
+/// The send that the event releases, if it is an approval.
+pub fn send(event: &Event, names: &Names) -> Option<QueuedMessage> {
+    event.send(&names.prefix).map(|send| QueuedMessage {
+        id: send.data.id,
+        is_send: true,
+        subject: names.send(&send.data.kind, send.data.id),
+        payload: json::to_string(&send).into(),
+    })
+}
+
+/// A command of our own for the draft's present revision, to be sent through the outbox.
+pub fn command(
+    names: &Names,
+    verb: Verb,
+    draft: &Draft,
+    by: String,
+    fields: CommandMessage,
+) -> QueuedMessage {
+    let id = Uuid::now_v7();
+    let message = CommandMessage {
+        id: Some(id.to_string()),
+        draft: Some(draft.id),
+        revision: Some(draft.revision),
+        by: Some(by),
+        ..fields
+    };
+    QueuedMessage {
+        id,
+        is_send: false,
+        subject: names.command(verb, &draft.kind),
+        payload: json::to_string(&message).into(),
+    }
+}

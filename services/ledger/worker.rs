@@ -1,0 +1,194 @@
+//! The one mechanism for slow outside work: claim a task under a lease, work it with no transaction
+//! open, then store what comes next together with any command that reports on it.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use futures_util::{FutureExt, StreamExt, future::BoxFuture};
+use tokio::task::JoinSet;
+use tracing::warn;
+
+use super::relay::{Relay, Unpublished};
+use crate::{
+    broker::Broker,
+    store::{
+        self, Store,
+        message_outbox::{self, QueuedMessage},
+        tasks::{self, Claim, JobName, Task},
+    },
+    support::{
+        backoff::Backoff,
+        fail_point,
+        shutdown::Shutdown,
+        trace::{Span, SpanKind},
+    },
+};
+
+/// How long a dead worker's task waits. A living one renews it.
+const LEASE: Duration = Duration::from_secs(10);
+const RENEW_EVERY: Duration = Duration::from_secs(3);
+/// The safety net for a lost wake-up.
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+
+pub trait Job: Send + Sync + 'static {
+    const NAME: JobName;
+
+    /// How many tasks of a lane this process may work at once.
+    fn capacity(&self, lane: &str) -> usize;
+
+    /// After an error the lease runs out, and the task comes again. The lease is kept for as long as
+    /// this runs, so each use of the database needs `in_time`.
+    fn work(&self, task: &Task) -> impl Future<Output = store::Result<Verdict>> + Send;
+}
+
+pub enum Next {
+    Done,
+    After(Duration),
+    /// Until an event restarts or removes it.
+    Parked,
+    /// Parked, with a report that holds even if the claim was lost meanwhile.
+    Delivered,
+}
+
+pub struct Verdict {
+    next: Next,
+    report: Option<QueuedMessage>,
+}
+
+impl Next {
+    pub fn reporting(self, report: QueuedMessage) -> Verdict {
+        Verdict { next: self, report: Some(report) }
+    }
+
+    pub fn quietly(self) -> Verdict {
+        Verdict { next: self, report: None }
+    }
+}
+
+/// Doubles from a second up to an hour, with jitter, and is never shorter than the other side asked.
+pub fn retry_delay(earlier_attempts: i32, retry_after: Option<Duration>) -> Duration {
+    let plain = 2f64.powi(earlier_attempts.min(20)).min(3600.0);
+    Duration::from_secs_f64(plain * rand::random_range(0.75..1.25)).max(retry_after.unwrap_or_default())
+}
+
+/// For the result of outside work, which is worth waiting out an outage for.
+pub async fn until_stored<F: Future<Output = store::Result<()>>>(write: impl Fn() -> F) {
+    let mut backoff = Backoff::new("store a task's result");
+    while let Err(error) = store::in_time(write()).await {
+        tokio::time::sleep(backoff.failed(error)).await;
+    }
+}
+
+struct Worker<J> {
+    job: J,
+    broker: Broker,
+    shutdown: Shutdown,
+    store: Store,
+    relay: Relay,
+}
+
+/// The worker's loop, and that of its relay.
+pub fn loops<J: Job>(
+    job: J,
+    store: Store,
+    broker: Broker,
+    shutdown: Shutdown,
+) -> Vec<BoxFuture<'static, ()>> {
+    let (relay, publishing) = Relay::new(store.clone(), broker.clone());
+    vec![Box::pin(publishing), Box::pin(Arc::new(Worker { job, broker, shutdown, store, relay }).run())]
+}
+
+impl<J: Job> Worker<J> {
+    async fn run(self: Arc<Self>) {
+        let Self { broker, shutdown, .. } = &*self;
+        let wakes =
+            futures_util::stream::iter(broker.subscribe(broker.names.wake(J::NAME)).await.ok()).flatten();
+        let mut wakes = wakes.chain(futures_util::stream::pending());
+        let (mut running, mut busy) = (JoinSet::new(), HashMap::new());
+        let mut backoff = Backoff::new("claim tasks");
+        while !shutdown.has_begun() {
+            let pause = backoff.note(store::in_time(self.start_due(&mut running, &mut busy)).await);
+            let mut finished = tokio::select! {
+                () = shutdown.sleep(pause.unwrap_or(POLL_INTERVAL)).map(drop) => None,
+                _ = wakes.next() => None,
+                Some(finished) = running.join_next() => Some(finished),
+            };
+            while wakes.next().now_or_never().is_some() {}
+            while let Some(result) = finished.take().or_else(|| running.try_join_next()) {
+                let lane: String =
+                    result.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
+                busy.entry(lane).and_modify(|count| *count -= 1);
+            }
+        }
+        running.join_all().await;
+    }
+
+    /// Returns how long nothing more is due.
+    async fn start_due(
+        self: &Arc<Self>,
+        running: &mut JoinSet<String>,
+        busy: &mut HashMap<String, usize>,
+    ) -> store::Result<Duration> {
+        let mut db = self.store.db().await?;
+        let mut pause = POLL_INTERVAL;
+        for (lane, seconds_until_due) in tasks::lanes(&mut db, J::NAME).await? {
+            let count = busy.entry(lane.clone()).or_default();
+            let room = self.job.capacity(&lane).saturating_sub(*count);
+            if room == 0 {
+                continue;
+            }
+            // After a claim, look again soon: the lane's next task may be due within the poll interval.
+            pause = pause.min(Duration::from_secs_f64(seconds_until_due.clamp(0.02, 60.0)));
+            if seconds_until_due <= 0.0 {
+                for claim in tasks::claim(&mut db, J::NAME, &lane, room, LEASE).await? {
+                    *count += 1;
+                    running.spawn(self.clone().hold(claim));
+                }
+            }
+        }
+        Ok(pause)
+    }
+
+    async fn hold(self: Arc<Self>, claim: Claim) -> String {
+        let keep_lease = async {
+            loop {
+                tokio::time::sleep(RENEW_EVERY).await;
+                _ = store::in_time(async { tasks::renew(&mut *self.store.db().await?, &claim, LEASE).await })
+                    .await;
+            }
+        };
+        tokio::select! {
+            () = keep_lease => {}
+            result = self.work(&claim) => result.unwrap_or_else(|error| warn!("cannot work a task, which will come again: {error}")),
+        }
+        claim.lane
+    }
+
+    async fn work(&self, claim: &Claim) -> store::Result<()> {
+        let loaded = store::in_time(async { tasks::load(&mut *self.store.db().await?, claim).await }).await?;
+        let Some(mut task) = loaded else { return Ok(()) };
+        let span = Span::start(J::NAME.as_str(), SpanKind::Client, task.traceparent.as_deref());
+        span.note("draftgate.draft", task.draft.id);
+        task.traceparent = span.traceparent();
+        let verdict = self.job.work(&task).await?;
+        until_stored(|| self.finish(&task, &verdict)).await;
+        Ok(())
+    }
+
+    async fn finish(&self, task: &Task, verdict: &Verdict) -> store::Result<()> {
+        let mut transaction = self.store.begin().await?;
+        let (db, claim) = (&mut *transaction, &task.claim);
+        let may_report = match verdict.next {
+            Next::Done => tasks::complete(db, task).await?,
+            Next::After(delay) => tasks::release(db, claim, Some(delay), false).await?,
+            Next::Parked => tasks::release(db, claim, None, false).await?,
+            Next::Delivered => tasks::release(db, claim, None, true).await.map(|_| true)?,
+        };
+        let messages: Vec<QueuedMessage> = verdict.report.iter().filter(|_| may_report).cloned().collect();
+        message_outbox::add(db, &messages).await?;
+        fail_point::pass("before-storing-result");
+        transaction.commit().await?;
+        fail_point::pass("after-storing-result");
+        self.relay.hand_over(Unpublished { messages, ..Unpublished::default() }).await;
+        Ok(())
+    }
+}

@@ -1,0 +1,106 @@
+//! Holds the projection of a few keys against the fold of their events.
+
+use std::collections::{BTreeMap, HashSet};
+
+use serde::Serialize;
+use serde_json::Value;
+use uuid::Uuid;
+
+use crate::{
+    domain::{Digest, Draft, KeyRecord, KeyState},
+    store::{self, Db, drafts, events, keys},
+};
+
+#[derive(Default)]
+pub(super) struct Folded {
+    pub records: BTreeMap<Digest, KeyRecord>,
+    pub events: u64,
+}
+
+pub(super) async fn fold(db: &mut Db, chunk: &[Digest]) -> store::Result<Folded> {
+    let mut folded = Folded::default();
+    events::replay(db, chunk, |event| {
+        let key = event.key.id;
+        folded.records.entry(key).or_insert_with(|| KeyRecord::new(KeyState::new(key))).fold(event);
+        folded.events += 1;
+    })
+    .await?;
+    Ok(folded)
+}
+
+/// The keys must be locked.
+pub(super) async fn repair(
+    db: &mut Db,
+    found: &Differences,
+    folded: &BTreeMap<Digest, KeyRecord>,
+) -> store::Result<()> {
+    if found.notes.is_empty() {
+        return Ok(());
+    }
+    keys::forget_state(db, &found.keys).await?;
+    let states: Vec<&KeyState> = found.keys.iter().filter_map(|key| Some(&folded.get(key)?.state)).collect();
+    keys::save(db, &states).await?;
+    drafts::delete(db, &Vec::from_iter(found.drafts.iter().copied())).await?;
+    let drafts = folded.values().flat_map(|record| &record.drafts);
+    drafts::save(db, drafts.filter(|draft| found.drafts.contains(&draft.id)).collect()).await
+}
+
+/// The rows that are wrong, missing or not in the log.
+#[derive(Default)]
+pub(super) struct Differences {
+    keys: Vec<Digest>,
+    drafts: HashSet<Uuid>,
+    pub notes: Vec<String>,
+}
+
+pub(super) async fn compare(
+    db: &mut Db,
+    chunk: &[Digest],
+    folded: &BTreeMap<Digest, KeyRecord>,
+) -> store::Result<Differences> {
+    let mut found = Differences::default();
+    let read_state = |(key, latest_draft, json): keys::StoredKey| {
+        (key, serde_json::from_str::<KeyState>(&json).ok().filter(|state| state.latest_draft == latest_draft))
+    };
+    let stored = keys::stored(db, chunk).await?.into_iter().map(read_state).collect();
+    for (key, note) in differences(folded.iter().map(|(key, record)| (*key, &record.state)), stored) {
+        found.notes.push(format!("key {key}: {note}"));
+        found.keys.push(key);
+    }
+    let stored: BTreeMap<Uuid, Option<Draft>> = drafts::stored(db, chunk).await?.into_iter().collect();
+    for (id, note) in
+        differences(folded.values().flat_map(|record| &record.drafts).map(|draft| (draft.id, draft)), stored)
+    {
+        found.notes.push(format!("draft {id}: {note}"));
+        found.drafts.insert(id);
+    }
+    Ok(found)
+}
+
+/// A stored `None` is a row that cannot be read.
+fn differences<'a, Id: Ord, Row: PartialEq + Serialize + 'a>(
+    logged: impl Iterator<Item = (Id, &'a Row)>,
+    mut stored: BTreeMap<Id, Option<Row>>,
+) -> Vec<(Id, String)> {
+    let mut notes = Vec::new();
+    for (id, expected) in logged {
+        match stored.remove(&id) {
+            Some(Some(row)) if row == *expected => {}
+            Some(Some(row)) => {
+                notes.push((id, format!("differs from the log in {}", differing_fields(expected, &row))))
+            }
+            Some(None) => notes.push((id, "its row is damaged".to_owned())),
+            None => notes.push((id, "is in the log, and not in the projection".to_owned())),
+        }
+    }
+    notes.extend(stored.into_keys().map(|id| (id, "is in the projection, and not in the log".to_owned())));
+    notes
+}
+
+fn differing_fields(expected: &impl Serialize, stored: &impl Serialize) -> String {
+    let [expected, stored] = [serde_json::to_value(expected), serde_json::to_value(stored)]
+        .map(Result::<Value, _>::unwrap_or_default);
+    let fields =
+        expected.as_object().into_iter().flatten().filter(|(name, value)| stored[name.as_str()] != **value);
+    fields.map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ")
+}

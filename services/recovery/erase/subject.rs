@@ -1,0 +1,117 @@
+//! Tells which messages are about the entity.
+
+use std::collections::HashSet;
+
+use percent_encoding::percent_decode;
+use serde::Deserialize;
+use uuid::Uuid;
+
+use crate::{
+    broker::StoredMessage,
+    config::Config,
+    domain::{CloudEvent, Digest, Draft, EventData, Message, json},
+    sources::mapping,
+};
+
+/// All that is known to belong to the entity.
+pub struct Subject<'a> {
+    pub entity: &'a str,
+    pub source: Option<&'a str>,
+    /// Whether a message that only holds the id counts as the entity's.
+    pub takes_mentions: bool,
+    /// As [`unconditional`] gives it.
+    pub config: Config,
+    pub keys: HashSet<Digest>,
+    pub drafts: HashSet<Uuid>,
+    pub receipts: HashSet<Digest>,
+}
+
+pub(super) enum Finding {
+    Unrelated,
+    /// It holds the id, and nothing says that it is about the entity.
+    Mention(Digest),
+    Delete,
+    /// An event stays in the stream, blanked, or a restore would find a hole.
+    Replace(String),
+}
+
+/// The config with rules that match everything and write no text. A message that the real rules
+/// ignore is still about whichever entity they would read from it.
+pub fn unconditional(mut config: Config) -> Config {
+    for rule in config.sources.values_mut().flat_map(|source| &mut source.rules) {
+        (rule.when, rule.subject, rule.body, rule.context) = (None, None, None, None);
+    }
+    config
+}
+
+/// Whether `word` stands in the text by itself, as `7` does not in `1972`.
+pub(super) fn holds_word(text: &str, word: &str) -> bool {
+    text.match_indices(word).any(|(start, _)| {
+        let (before, after) = (&text[..start], &text[start + word.len()..]);
+        let follows_escape = [r"\n", r"\r", r"\t"].iter().any(|escape| before.ends_with(escape));
+        (follows_escape || !before.ends_with(char::is_alphanumeric))
+            && !after.starts_with(char::is_alphanumeric)
+    })
+}
+
+impl Subject<'_> {
+    fn covers(&self, source: &str) -> bool {
+        self.source.is_none_or(|wanted| wanted == source)
+    }
+
+    fn owns(&self, draft: &Draft) -> bool {
+        self.keys.contains(&draft.key) || (draft.entity == self.entity && self.covers(&draft.source))
+    }
+
+    pub(super) fn in_event(&mut self, message: &StoredMessage) -> Finding {
+        let is_ours = |event: &CloudEvent<EventData>| {
+            self.keys.contains(&event.data.key.id)
+                || event.data.draft.as_ref().is_some_and(|draft| self.owns(draft))
+        };
+        let Some(event) = message.json().filter(is_ours) else { return Finding::Unrelated };
+        self.keys.insert(event.data.key.id);
+        self.drafts.extend(event.data.draft.as_ref().map(|draft| draft.id));
+        self.receipts.extend(event.data.receipt);
+        match event.data.clone().without_text() {
+            blank if blank == event.data => Finding::Unrelated,
+            blank => Finding::Replace(json::to_string(&CloudEvent { data: blank, ..event })),
+        }
+    }
+
+    pub(super) fn in_send_or_command(&self, message: &StoredMessage) -> Finding {
+        #[derive(Deserialize)]
+        struct Either {
+            draft: Option<Uuid>,
+            data: Option<Draft>,
+        }
+        match message.json() {
+            Some(Either { draft: Some(id), .. }) if self.drafts.contains(&id) => Finding::Delete,
+            Some(Either { data: Some(draft), .. }) if self.owns(&draft) => Finding::Delete,
+            _ => Finding::Unrelated,
+        }
+    }
+
+    pub(super) fn in_intake(&mut self, message: &Message) -> Finding {
+        if self.receipts.contains(&message.receipt) {
+            return Finding::Delete;
+        }
+        if !self.covers(&message.source) {
+            return Finding::Unrelated;
+        }
+        if !mapping::map(&self.config, message).iter().any(|item| item.entity() == Some(self.entity)) {
+            // A form spells an address with `%40`.
+            let readings = [
+                String::from_utf8_lossy(&message.payload),
+                percent_decode(&message.payload).decode_utf8_lossy(),
+            ];
+            if !readings.iter().any(|text| holds_word(text, self.entity)) {
+                return Finding::Unrelated;
+            }
+            if !self.takes_mentions {
+                return Finding::Mention(message.receipt);
+            }
+        }
+        self.receipts.insert(message.receipt);
+        Finding::Delete
+    }
+}

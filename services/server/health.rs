@@ -1,0 +1,95 @@
+//! The routes that every process serves, and the watch over its streams and its database.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use axum::{Json, Router, extract::State, http::StatusCode, routing::get};
+use tokio::time::timeout;
+
+use super::{Environment, Service};
+use crate::{
+    contract::{Health, Stream, schemas},
+    store::{self, StoreError},
+    support::backoff::Backoff,
+};
+
+const WATCH_INTERVAL: Duration = Duration::from_secs(3);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+pub struct Watch {
+    pub environment: Environment,
+    /// What was last found wrong with the streams' settings, if anything.
+    stream_fault: tokio::sync::watch::Receiver<Option<String>>,
+}
+
+pub fn start(environment: &Environment, create_streams: bool) -> (Service, Watch) {
+    let (report, stream_fault) = tokio::sync::watch::channel(None);
+    let watch = Watch { environment: environment.clone(), stream_fault };
+    let routes = Router::new()
+        .route("/healthz", get(async || Json(Health { ok: true, checks: BTreeMap::new() })))
+        .route("/readyz", get(readiness))
+        .route("/openapi.json", get(async || Json(schemas::openapi())))
+        .with_state(watch.clone());
+    let environment = environment.clone();
+    let service = Service::with_routes(routes).with_loop(async move {
+        let Environment { broker, shutdown, .. } = &environment;
+        let mut backoff = Backoff::new("use the streams");
+        while shutdown.sleep(WATCH_INTERVAL).await {
+            if broker.is_connected()
+                && let Some(result) = shutdown.unless_begun(broker.ensure_streams(create_streams)).await
+            {
+                report.send_replace(result.as_ref().err().map(|error| format!("{error:#}")));
+                backoff.note(result);
+                // A restore into the same database breaks no connection, so only this can notice it.
+                database_fault(&environment).await;
+            }
+        }
+    });
+    (service, watch)
+}
+
+async fn readiness(State(watch): State<Watch>) -> (StatusCode, Json<Health>) {
+    let health = watch.health().await;
+    (if health.ok { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }, Json(health))
+}
+
+impl Watch {
+    pub async fn health(&self) -> Health {
+        let (nats, postgres) =
+            tokio::join!(broker_fault(&self.environment), database_fault(&self.environment));
+        let mut faults = vec![("nats", nats.or_else(|| self.stream_fault.borrow().clone()))];
+        faults.extend(self.environment.store.as_ref().map(|_| ("postgres", postgres)));
+        let ok = faults.iter().all(|(_, fault)| fault.is_none());
+        let checks =
+            faults.into_iter().map(|(name, fault)| (name.to_owned(), fault.unwrap_or_else(|| "ok".into())));
+        Health { ok, checks: checks.collect() }
+    }
+}
+
+/// It asks, since a stalled broker still looks connected for some seconds.
+async fn broker_fault(environment: &Environment) -> Option<String> {
+    match timeout(PROBE_TIMEOUT, environment.broker.existing_stream(Stream::Intake)).await {
+        Ok(answer) => answer.err().map(|error| error.to_string()),
+        Err(_) => Some("does not answer".to_owned()),
+    }
+}
+
+async fn database_fault(environment: &Environment) -> Option<String> {
+    let store = environment.store.as_ref()?;
+    let check = async {
+        let mut db = store.db().await?;
+        store::require_writable(&mut db).await?;
+        store::require_known_format(&mut db).await?;
+        environment.continuity.check(&mut db).await
+    };
+    match timeout(PROBE_TIMEOUT, check).await {
+        Ok(Ok(())) => None,
+        Ok(Err(
+            error @ (StoreError::Behind
+            | StoreError::ReadOnly
+            | StoreError::LaterFormat(_)
+            | StoreError::Unchecked(_)),
+        )) => Some(error.to_string()),
+        _ => Some("does not answer".to_owned()),
+    }
+}

@@ -1,0 +1,65 @@
+//! One look at the whole system, for `draftgate status` and for the gauges.
+
+use std::time::Duration;
+
+use chrono::{TimeDelta, Utc};
+use futures_util::future::join_all;
+
+use crate::{
+    broker::Broker,
+    config::Config,
+    contract::{Backlog, RefusedWebhook, Stream, SystemStatus},
+    store::{
+        self, Db, event_outbox, held_sends, message_outbox, overview, pauses,
+        recovery_notes::{self, Note},
+    },
+};
+
+const REFUSAL_SHOWN_FOR: TimeDelta = TimeDelta::days(1);
+const REFUSALS_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// It is most wanted during an outage, so it gives what it can without the broker.
+pub async fn read(config: &Config, db: &mut Db, broker: &Broker) -> store::Result<SystemStatus> {
+    let (backlog, refused_webhooks) = tokio::join!(backlog(broker), refused_webhooks(config, broker));
+    let mut polls = Vec::new();
+    for (name, _) in config.sources.iter().filter(|(_, source)| backlog.is_some() && source.poll.is_some()) {
+        polls.extend(broker.poll_state(name).await.ok().map(|(state, _)| state));
+    }
+    let totals = overview::totals(db).await?;
+    Ok(SystemStatus {
+        backlog,
+        oldest_queued_event: event_outbox::oldest(db).await?,
+        oldest_queued_message: message_outbox::oldest(db).await?,
+        pending_drafts: totals.pending,
+        oldest_pending_draft: totals.oldest_pending,
+        failed_sends: totals.failed,
+        retried_sends: overview::retried_sends(db, None).await?,
+        unwritten_drafts: overview::unwritten_drafts(db, None).await?,
+        refused_webhooks,
+        failed_notifications: totals.failed_cards,
+        invalid_items: totals.invalid,
+        held_sends: held_sends::count(db).await?,
+        database_is_behind: recovery_notes::get(db, Note::Behind).await?.is_some(),
+        pauses: pauses::all(db).await?,
+        polls,
+    })
+}
+
+/// There are none to show while the broker does not answer.
+pub async fn refused_webhooks(config: &Config, broker: &Broker) -> Vec<RefusedWebhook> {
+    let reads = join_all(config.sources.keys().map(|source| broker.last_refused_webhook(source)));
+    let found = tokio::time::timeout(REFUSALS_TIMEOUT, reads).await.unwrap_or_default();
+    found
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter(|refused| Utc::now() - refused.at < REFUSAL_SHOWN_FOR)
+        .collect()
+}
+
+async fn backlog(broker: &Broker) -> Option<Backlog> {
+    let unworked = async |stream| {
+        broker.consumer_info(stream).await.ok()?.map(|info| info.num_pending + info.num_ack_pending)
+    };
+    Some(Backlog { intake: unworked(Stream::Intake).await?, commands: unworked(Stream::Commands).await? })
+}

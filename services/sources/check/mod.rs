@@ -1,0 +1,78 @@
+//! Tries to break a source's mapping with sample files.
+
+mod keys;
+mod passes;
+mod sample;
+
+use std::path::Path;
+
+use sample::Sample;
+use serde::Serialize;
+
+use super::file::FileSource;
+use crate::{config::Config, domain::VersionMode, store::Store};
+
+/// What every test works on.
+pub struct Trial<'a> {
+    config: &'a Config,
+    source: &'a FileSource,
+    first: Sample,
+    later: Option<Sample>,
+}
+
+impl<'a> Trial<'a> {
+    pub async fn read(
+        config: &'a Config,
+        source: &'a FileSource,
+        file: &Path,
+        later_file: Option<&Path>,
+    ) -> anyhow::Result<Self> {
+        let first = Sample::read(config, source, file).await?;
+        let later = match later_file {
+            Some(path) => Some(Sample::read(config, source, path).await?),
+            None => None,
+        };
+        Ok(Self { config, source, first, later })
+    }
+
+    /// The store must be in a scratch schema, which this clears.
+    pub async fn run(&self, store: &Store) -> anyhow::Result<Findings> {
+        let mut tests = passes::run(self, store).await?;
+        tests.extend(keys::examine(self));
+        Ok(Findings { tests, limits: limits(self) })
+    }
+
+    fn samples(&self) -> impl Iterator<Item = &Sample> {
+        [&self.first].into_iter().chain(&self.later)
+    }
+
+    fn is_by_arrival(&self) -> bool {
+        self.config.sources[&self.source.name].versions == VersionMode::Arrival
+    }
+}
+
+#[derive(Serialize)]
+pub struct Test {
+    pub name: &'static str,
+    /// What was seen, or what a pass means.
+    pub summary: String,
+    pub faults: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Findings {
+    pub tests: Vec<Test>,
+    /// What the samples do not prove.
+    pub limits: Vec<String>,
+}
+
+fn limits(trial: &Trial<'_>) -> Vec<String> {
+    let mut limits = vec!["Samples cannot prove that the source keeps its ids fixed. If an id changes or is reused, the item gets a second draft or takes another's.".to_owned()];
+    if trial.later.is_none() {
+        limits.push("With one file, nothing shows that keys stay and versions rise. Edit an item at the source, export again, and pass both files.".into());
+    }
+    if trial.is_by_arrival() {
+        limits.push("With versions = \"arrival\", the last message wins, so the source cannot tell a late retry from a change back.".into());
+    }
+    limits
+}

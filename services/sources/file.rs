@@ -1,0 +1,39 @@
+//! Maps a file's rows as if their source had handed them in.
+
+use super::{mapping, rows::Row};
+use crate::{
+    config::Config,
+    domain::{FieldError, Item, Message, Meta},
+};
+
+/// The source that a file's rows stand for.
+#[derive(Clone)]
+pub struct FileSource {
+    pub name: String,
+    /// For the source's rules, where a webhook would name it in a header.
+    pub event: Option<String>,
+    pub headers: Vec<(String, String)>,
+}
+
+impl FileSource {
+    pub fn meta(&self, is_csv: bool) -> Meta {
+        let ours = [(Meta::EVENT, self.event.as_deref()), (Meta::FORMAT, is_csv.then_some("csv"))];
+        let ours = ours.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned())));
+        Meta(self.headers.iter().cloned().chain(ours).collect())
+    }
+
+    /// What the projector would make of a row if it were handed in now.
+    pub fn map(&self, config: &Config, row: &Row) -> (Message, Vec<Item>) {
+        let payload = row.json.clone().unwrap_or_default().into();
+        let message =
+            mapping::handed_in(&self.name, &config.sources[&self.name], self.meta(row.is_csv), payload);
+        let items = match &row.json {
+            Ok(_) => mapping::map(config, &message)
+                .into_iter()
+                .map(|item| item.unless_in_future(message.received_at))
+                .collect(),
+            Err(reason) => vec![FieldError::whole(reason).into()],
+        };
+        (message, items)
+    }
+}

@@ -1,0 +1,154 @@
+//! Checks the fields of one item and makes a proposal of them.
+
+use crate::{
+    config::{Config, Source},
+    contract::{NativeProposal, Scalar},
+    domain::{
+        Content, Digest, FieldError, Item, KeyName, Message, Proposal, Version, VersionMode, Withdraw,
+        Writer, limits,
+    },
+};
+
+/// Where an item came from.
+#[derive(Clone, Copy)]
+pub(super) struct Origin<'a> {
+    pub config: &'a Config,
+    pub source: &'a Source,
+    pub message: &'a Message,
+    /// For items that have none of their own.
+    pub event_id: Option<&'a str>,
+}
+
+impl Origin<'_> {
+    pub fn item(&self, native: NativeProposal, place: usize) -> Item {
+        let name = match self.name(&native) {
+            Ok(name) => name,
+            Err(error) => return Item::Invalid { error, entity: entity_of(&native), name: None },
+        };
+        match self.proposal(name.clone(), native, place) {
+            Ok(proposal) => Item::Proposal(Box::new(proposal)),
+            Err(error) => Item::Invalid { error, entity: Some(name.entity.clone()), name: Some(name) },
+        }
+    }
+
+    fn proposal(&self, name: KeyName, native: NativeProposal, place: usize) -> Result<Proposal, FieldError> {
+        let version = self.version(&native, place)?;
+        let withdraw = native.withdraw.map_or(Withdraw::No, |flag| flag.0);
+        let key = name.digest();
+        let event_id = read_id("event_id", text_of(&native.event_id).or(self.event_id))?;
+        let identity = self.identity(key, &version, withdraw, event_id.as_deref(), place);
+
+        let filled = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
+        let content = Content {
+            to: filled(native.to),
+            subject: filled(native.subject),
+            body: filled(native.body),
+            context: native.context.unwrap_or_default(),
+        };
+        if withdraw == Withdraw::No {
+            content
+                .check(&name.entity, &name.scope)
+                .map_err(|(field, message)| FieldError::new(field, message))?;
+            if content.body.is_none() && self.config.kind(&name.kind).policy.writer == Writer::Nobody {
+                return Err(FieldError::new(
+                    "body",
+                    format!("is required, because the kind {} has no writer", name.kind),
+                ));
+            }
+        }
+        Ok(Proposal {
+            source: self.message.source.clone(),
+            receipt: self.message.receipt,
+            on_tie: self.source.on_tie(),
+            name,
+            key,
+            version,
+            content,
+            withdraw,
+            identity,
+        })
+    }
+
+    pub fn name(&self, native: &NativeProposal) -> Result<KeyName, FieldError> {
+        let entity = read_id("entity", text_of(&native.entity))?
+            .ok_or_else(|| FieldError::new("entity", "is required"))?;
+        let kind = native.kind.as_deref().ok_or_else(|| FieldError::new("kind", "is required"))?;
+        let kind = KeyName::read_kind(kind).map_err(|message| FieldError::new("kind", message))?;
+        if !self.source.kinds.allows(&kind) {
+            return Err(FieldError::new(
+                "kind",
+                format!("the source {} may not propose {kind}", self.message.source),
+            ));
+        }
+        let namespace = self.source.namespace.as_ref().map_or(&self.message.source, |name| &name.0).clone();
+        let scope = read_id("scope", text_of(&native.scope))?.unwrap_or_default();
+        Ok(KeyName { namespace, scope, entity, kind })
+    }
+
+    fn version(&self, native: &NativeProposal, place: usize) -> Result<Version, FieldError> {
+        if self.source.versions == VersionMode::Arrival {
+            return Ok(Version::arrival(self.message.received_at, place as i64));
+        }
+        let rank = text_of(&native.rank)
+            .map_or(Ok(0), |text| text.strip_suffix(".0").unwrap_or(text).parse())
+            .map_err(|_| FieldError::new("rank", "must be an integer"))?;
+        let text = text_of(&native.version).ok_or_else(|| {
+            FieldError::new(
+                "version",
+                "is required; if the source has none, set versions = \"arrival\" on it",
+            )
+        })?;
+        let version = Version::parse(text, self.source.versions, rank)
+            .map_err(|message| FieldError::new("version", message))?;
+        Ok(version)
+    }
+
+    fn identity(
+        &self,
+        key: Digest,
+        version: &Version,
+        withdraw: Withdraw,
+        event_id: Option<&str>,
+        place: usize,
+    ) -> Option<Digest> {
+        let by_arrival = self.source.versions == VersionMode::Arrival;
+        let place = (place as u64).to_be_bytes();
+        let event: [&[u8]; 2] = match event_id {
+            Some(id) => [id.as_bytes(), b""],
+            // Equal bytes may be a change back: A, B, A must end on A.
+            None if by_arrival => return None,
+            None => [&self.message.receipt.0, &place],
+        };
+        // The broker's time differs on each retry, so it is no part of the identity.
+        let version = if by_arrival { "" } else { version.text.as_str() };
+        let withdraw: &[u8] = match withdraw {
+            Withdraw::No => b"",
+            Withdraw::Yes => b"true",
+            Withdraw::Final => b"final",
+        };
+        Some(Digest::of_fields(&[
+            self.message.source.as_bytes(),
+            &key.0,
+            version.as_bytes(),
+            withdraw,
+            event[0],
+            event[1],
+        ]))
+    }
+}
+
+fn entity_of(native: &NativeProposal) -> Option<String> {
+    read_id("entity", native.entity.as_ref().map(|id| id.0.as_str())).ok().flatten()
+}
+
+fn text_of(scalar: &Option<Scalar>) -> Option<&str> {
+    scalar.as_ref().map(|scalar| scalar.0.as_str()).filter(|text| !text.trim().is_empty())
+}
+
+fn read_id(field: &str, text: Option<&str>) -> Result<Option<String>, FieldError> {
+    let Some(text) = text else { return Ok(None) };
+    limits::check_text(text, limits::ID_BYTES)
+        .and_then(|()| limits::refuse_rounded_id(text))
+        .map_err(|message| FieldError::new(field, message))?;
+    Ok(Some(text.to_owned()))
+}

@@ -1,0 +1,205 @@
+//! Runs a source's rules over the events of one message. Every matching rule fires.
+
+use tracing::warn;
+
+use super::{
+    check_item_count,
+    envelope::{self, Envelope},
+    native::Origin,
+};
+use crate::{
+    config::{
+        Provider, Rule,
+        template::{Json, RenderError, Template, Variables, Work},
+    },
+    contract::{NativeProposal, Scalar, WithdrawFlag},
+    domain::{Context, FieldError, Item, KeyName, Message, Meta, json, limits},
+};
+
+/// Bounds what `each` can make of one message.
+const RENDERED_BYTES: usize = 32 * 1024 * 1024;
+
+#[derive(Default)]
+struct Run {
+    items: Vec<Item>,
+    /// Rule and item pairs, matching or not.
+    tried: usize,
+    rendered_bytes: usize,
+    work: Work,
+    /// The first missing field that made a `when` false, which is often why nothing matched.
+    hint: Option<String>,
+}
+
+pub(super) fn apply(origin: Origin<'_>, meta: &Meta) -> Result<Vec<Item>, FieldError> {
+    let headers = Json::of(&meta.0);
+    let mut run = Run::default();
+    let mut last_event = None;
+    for envelope in envelope::unwrap(origin.source, origin.message, meta)? {
+        let Envelope { payload, event, event_id } = match envelope {
+            Ok(envelope) => envelope,
+            Err(error) => {
+                run.items.push(error.into());
+                continue;
+            }
+        };
+        if origin.source.provider == Some(Provider::Github) && event.as_deref() == Some("ping") {
+            return Ok(vec![Item::Ignored("GitHub's ping only tests the connection".into())]);
+        }
+        let variables = Variables::counting(&run.work)
+            .with("payload", payload)
+            .with("headers", headers.clone())
+            .with("event", Json::of(&event));
+        let origin = Origin { event_id: event_id.as_deref().or(origin.event_id), ..origin };
+        for (index, rule) in origin.source.rules.iter().enumerate() {
+            let number = index + 1;
+            run.fire(origin, rule, number, &variables).and_then(|()| run.check_limits()).inspect_err(
+                |error| {
+                    let Message { source, receipt, .. } = origin.message;
+                    warn!("rule {number} of {source} gave up on the message {receipt}: {error}");
+                },
+            )?;
+        }
+        last_event = Some(event);
+    }
+    if let Some(event) = last_event.filter(|_| run.items.is_empty()) {
+        let event = event.map(|name| format!(" the event {}", limits::quote(&name))).unwrap_or_default();
+        let reason = format!("no rule matches{event}{}", run.hint.unwrap_or_default());
+        return Ok(vec![Item::Ignored(limits::clip(&reason, limits::REASON_BYTES))]);
+    }
+    Ok(run.items)
+}
+
+impl Run {
+    fn fire(
+        &mut self,
+        origin: Origin<'_>,
+        rule: &Rule,
+        number: usize,
+        variables: &Variables,
+    ) -> Result<(), FieldError> {
+        let Some(each) = &rule.each else {
+            self.try_one(origin, rule, number, variables);
+            return Ok(());
+        };
+        match each.items(variables) {
+            Ok(elements) => {
+                self.tried += elements.len();
+                check_item_count(self.tried)?;
+                elements.into_iter().try_for_each(|item| {
+                    self.try_one(origin, rule, number, &variables.clone().with("item", item));
+                    self.check_limits()
+                })
+            }
+            Err(error) => {
+                // Other events need not have the list.
+                if self.matches(rule, number, variables) {
+                    self.fail(number, FieldError::new("each", error.to_string()), None, None);
+                }
+                Ok(())
+            }
+        }
+    }
+
+    fn try_one(&mut self, origin: Origin<'_>, rule: &Rule, number: usize, variables: &Variables) {
+        if !self.matches(rule, number, variables) {
+            return;
+        }
+        match render(rule, variables) {
+            Ok(native) => {
+                let texts =
+                    [&native.to, &native.subject, &native.body].into_iter().flatten().map(String::len);
+                self.rendered_bytes +=
+                    texts.chain(native.context.as_ref().map(|context| context.as_str().len())).sum::<usize>();
+                match origin.item(native, self.items.len()) {
+                    Item::Invalid { error, entity, name } => self.fail(number, error, entity, name),
+                    item => self.items.push(item),
+                }
+            }
+            Err(error) => self.fail(
+                number,
+                error,
+                rule.entity.id(variables).ok().map(|entity| limits::clip(&entity, limits::ID_BYTES)),
+                render_key(rule, variables).and_then(|native| origin.name(&native)).ok(),
+            ),
+        }
+    }
+
+    fn check_limits(&self) -> Result<(), FieldError> {
+        if self.work.is_over_limit() {
+            return Err(FieldError::whole(format!(
+                "the rules take more than {} steps for this message; \
+                 does a template go through a whole list again for each item?",
+                Work::MOST_STEPS
+            )));
+        }
+        if self.rendered_bytes > RENDERED_BYTES {
+            return Err(FieldError::whole(format!(
+                "the rules make more than {RENDERED_BYTES} bytes of this message"
+            )));
+        }
+        check_item_count(self.items.len())
+    }
+
+    fn matches(&mut self, rule: &Rule, number: usize, variables: &Variables) -> bool {
+        match rule.when.as_ref().map_or(Ok(true), |when| when.holds(variables)) {
+            Ok(holds) => return holds,
+            Err(RenderError::Missing(message)) => {
+                _ = self.hint.get_or_insert_with(|| format!("; in rule {number}, {message}"))
+            }
+            Err(error) => self.fail(number, FieldError::new("when", error.to_string()), None, None),
+        }
+        false
+    }
+
+    fn fail(&mut self, number: usize, error: FieldError, entity: Option<String>, name: Option<KeyName>) {
+        let error = FieldError { field: format!("rule {number}, {}", error.field), ..error };
+        self.items.push(Item::Invalid { error, entity, name });
+    }
+}
+
+fn failed(field: &'static str) -> impl Fn(RenderError) -> FieldError {
+    move |error| FieldError::new(field, error.to_string())
+}
+
+fn render_id(
+    field: &'static str,
+    template: Option<&Template>,
+    variables: &Variables,
+) -> Result<Option<Scalar>, FieldError> {
+    template.map(|template| template.id(variables).map(Scalar).map_err(failed(field))).transpose()
+}
+
+/// Only the fields that name the key.
+fn render_key(rule: &Rule, variables: &Variables) -> Result<NativeProposal, FieldError> {
+    Ok(NativeProposal {
+        kind: render_id("kind", Some(&rule.kind), variables)?.map(|kind| kind.0),
+        entity: render_id("entity", Some(&rule.entity), variables)?,
+        scope: render_id("scope", rule.scope.as_ref(), variables)?,
+        ..NativeProposal::default()
+    })
+}
+
+fn render(rule: &Rule, variables: &Variables) -> Result<NativeProposal, FieldError> {
+    let key = render_key(rule, variables)?;
+    let id = |field, template| render_id(field, template, variables);
+    let text = |field, template: &Option<Template>| {
+        template.as_ref().map(|template| template.text(variables).map_err(failed(field))).transpose()
+    };
+    let context = rule.context.as_ref().map(|template| {
+        let rendered = template.json(variables).map_err(failed("context"))?;
+        json::parse(rendered.as_bytes())
+            .and_then(Context::read)
+            .map_err(|message| FieldError::new("context", message))
+    });
+    Ok(NativeProposal {
+        version: id("version", rule.version.as_ref())?,
+        rank: id("rank", rule.rank.as_ref())?,
+        event_id: id("event_id", rule.event_id.as_ref())?,
+        withdraw: text("withdraw", &rule.withdraw)?.as_deref().map(WithdrawFlag::from_text).transpose()?,
+        to: text("to", &rule.to)?,
+        subject: text("subject", &rule.subject)?,
+        body: text("body", &rule.body)?,
+        context: context.transpose()?,
+        ..key
+    })
+}

@@ -1,0 +1,209 @@
+//! Finding and counting drafts for lists. `kinds` is what the reader is limited to.
+
+use std::collections::HashMap;
+
+use sqlx::{Postgres, Row, postgres::PgArguments, query::Query};
+use uuid::Uuid;
+
+use super::{Db, Result, column, drafts, search, types::named};
+use crate::{
+    contract::DraftQuery,
+    domain::{Draft, Status, Time},
+};
+
+/// Counting stops here, so that an open inbox costs the same however much is stored.
+pub const COUNT_LIMIT: i64 = 1000;
+
+/// The condition that [`filtered`] binds. A statement's own parameters begin at `$7`.
+macro_rules! matching {
+    () => {
+        " ($1 IS NULL OR status = ANY(ARRAY[$1])) AND ($2 IS NULL OR kind = lower($2))
+          AND ($3 IS NULL OR entity = $3) AND ($4 IS NULL OR source = $4) AND ($5 IS NULL OR kind = ANY($5))
+          AND ($6 IS NULL OR concat_ws(' ', entity, recipient, subject, body, context) ~ ALL($6)) "
+    };
+}
+
+/// About how long a draft is as JSON. `octet_length` does not fetch the text.
+macro_rules! draft_bytes {
+    () => {
+        "1024::bigint + octet_length(context) + coalesce(octet_length(body), 0)
+         + coalesce(octet_length(subject), 0) + coalesce(octet_length(recipient), 0)"
+    };
+}
+pub(super) use draft_bytes;
+
+macro_rules! newest_first {
+    ($columns:expr) => {
+        concat!(
+            "SELECT ",
+            $columns,
+            " FROM drafts WHERE",
+            matching!(),
+            "AND ($7 IS NULL OR id < $7) ORDER BY CASE WHEN $1 IS NOT NULL THEN status END DESC, id DESC LIMIT $8"
+        )
+    };
+}
+
+fn filtered(
+    sql: &'static str,
+    query: &DraftQuery,
+    kinds: Option<Vec<&str>>,
+) -> Query<'static, Postgres, PgArguments> {
+    sqlx::query(sql)
+        .bind(query.status.map(Status::as_str))
+        .bind(&query.kind)
+        .bind(&query.entity)
+        .bind(&query.source)
+        .bind(kinds)
+        .bind(query.search.as_deref().map(search::patterns))
+}
+
+/// Newest first.
+pub async fn drafts(
+    db: &mut Db,
+    query: &DraftQuery,
+    kinds: Option<Vec<&str>>,
+    limit: i64,
+) -> Result<Vec<Draft>> {
+    let rows =
+        filtered(newest_first!("*"), query, kinds).bind(query.cursor).bind(limit).fetch_all(db).await?;
+    drafts::from_rows(&rows)
+}
+
+/// The id and the size of each, newest first.
+pub async fn sizes(
+    db: &mut Db,
+    query: &DraftQuery,
+    kinds: Option<Vec<&str>>,
+    limit: i64,
+) -> Result<Vec<(Uuid, i64)>> {
+    let sql = newest_first!(concat!("id, ", draft_bytes!(), " AS bytes"));
+    let rows = filtered(sql, query, kinds).bind(query.cursor).bind(limit).fetch_all(db).await?;
+    rows.iter().map(|row| Ok((row.try_get("id")?, row.try_get("bytes")?))).collect()
+}
+
+/// Those of the drafts that have not changed out of the query since they were found, newest first.
+pub async fn still_matching(db: &mut Db, query: &DraftQuery, ids: &[Uuid]) -> Result<Vec<Draft>> {
+    let sql = concat!("SELECT * FROM drafts WHERE", matching!(), "AND id = ANY($7) ORDER BY id DESC");
+    drafts::from_rows(&filtered(sql, query, None).bind(ids).fetch_all(db).await?)
+}
+
+/// What a list shows of a draft. Its texts are only their first 200 characters.
+#[derive(serde::Serialize)]
+pub struct Summary {
+    pub id: Uuid,
+    pub status: Status,
+    pub kind: String,
+    pub source: String,
+    pub entity: String,
+    pub to: Option<String>,
+    pub subject: Option<String>,
+    pub body: Option<String>,
+    pub reason: Option<String>,
+    pub ties: i32,
+    pub may_have_arrived: bool,
+    pub expires_at: Time,
+    pub updated_at: Time,
+    /// A model has yet to write it, and has not given up.
+    pub is_being_written: bool,
+}
+
+/// Newest first.
+pub async fn summaries(
+    db: &mut Db,
+    query: &DraftQuery,
+    kinds: Option<Vec<&str>>,
+    limit: i64,
+) -> Result<Vec<Summary>> {
+    let sql = newest_first!(
+        "id, status, kind, source, entity, reason, ties, may_have_arrived, expires_at, updated_at, substr(recipient, 1, 200) AS recipient,
+         substr(subject, 1, 200) AS subject, substr(body, 1, 200) AS body,
+         body IS NULL AND (SELECT true FROM tasks WHERE job = 'write' AND draft = id) IS NOT NULL AS is_being_written"
+    );
+    let rows = filtered(sql, query, kinds).bind(query.cursor).bind(limit).fetch_all(db).await?;
+    let read = |row| {
+        Ok(Summary {
+            status: named(row, "status")?,
+            id: row.try_get("id")?,
+            kind: row.try_get("kind")?,
+            source: row.try_get("source")?,
+            entity: row.try_get("entity")?,
+            to: row.try_get("recipient")?,
+            subject: row.try_get("subject")?,
+            body: row.try_get("body")?,
+            reason: row.try_get("reason")?,
+            ties: row.try_get("ties")?,
+            may_have_arrived: row.try_get("may_have_arrived")?,
+            expires_at: row.try_get("expires_at")?,
+            updated_at: row.try_get("updated_at")?,
+            is_being_written: row.try_get("is_being_written")?,
+        })
+    };
+    rows.iter().map(read).collect()
+}
+
+/// The ids that the query's cursor passes over, the nearest first. The query must name a status.
+pub async fn passed_over(
+    db: &mut Db,
+    query: &DraftQuery,
+    kinds: Option<Vec<&str>>,
+    limit: i64,
+) -> Result<Vec<Uuid>> {
+    let sql =
+        concat!("SELECT id FROM drafts WHERE", matching!(), "AND id >= $7 ORDER BY status, id LIMIT $8");
+    let rows = filtered(sql, query, kinds).bind(query.cursor).bind(limit).fetch_all(db).await?;
+    rows.iter().map(|row| Ok(row.try_get("id")?)).collect()
+}
+
+/// How many drafts match in each status. The query must name none.
+pub async fn count_by_status(
+    db: &mut Db,
+    query: &DraftQuery,
+    kinds: Option<Vec<&str>>,
+) -> Result<HashMap<Status, i64>> {
+    let sql = concat!(
+        "SELECT wanted.name AS status, (SELECT count(*) FROM (SELECT FROM drafts WHERE",
+        matching!(),
+        "AND status = ANY(ARRAY[wanted.name]) ORDER BY status LIMIT $8) counted) FROM unnest($7) AS wanted (name)"
+    );
+    let statuses = column(Status::ALL, |status| status.as_str());
+    let rows = filtered(sql, query, kinds).bind(statuses).bind(COUNT_LIMIT).fetch_all(db).await?;
+    rows.iter().map(|row| Ok((named(row, "status")?, row.try_get("count")?))).collect()
+}
+
+/// The drafts of one kind from one source.
+pub struct Group {
+    pub kind: String,
+    pub source: String,
+}
+
+/// Those that have a draft in the status. It skips from one to the next in the index.
+pub async fn groups(db: &mut Db, status: Status, kinds: Option<Vec<&str>>) -> Result<Vec<Group>> {
+    let groups = sqlx::query_as(
+        "WITH RECURSIVE found AS (
+             (SELECT kind, source FROM drafts WHERE status = $1 ORDER BY kind, source LIMIT 1)
+             UNION ALL SELECT next.* FROM found, LATERAL (
+                 SELECT kind, source FROM drafts WHERE status = $1 AND (status, kind, source) > ($1, found.kind, found.source)
+                 ORDER BY kind, source LIMIT 1) next)
+         SELECT kind, source FROM found WHERE $2 IS NULL OR kind = ANY($2)",
+    );
+    let groups: Vec<(String, String)> = groups.bind(status.as_str()).bind(kinds).fetch_all(db).await?;
+    Ok(groups.into_iter().map(|(kind, source)| Group { kind, source }).collect())
+}
+
+/// How many drafts match in each of the groups, in their order. The query must name a status.
+pub async fn count_by_group(db: &mut Db, query: &DraftQuery, groups: &[Group]) -> Result<Vec<i64>> {
+    let sql = concat!(
+        "SELECT (SELECT count(*) FROM (SELECT FROM drafts WHERE",
+        matching!(),
+        "AND kind = ANY(ARRAY[of_kind]) AND source = ANY(ARRAY[of_source]) ORDER BY status, kind, source, id LIMIT $9) counted)
+         FROM unnest($7, $8) WITH ORDINALITY AS wanted (of_kind, of_source, place) ORDER BY place"
+    );
+    let rows = filtered(sql, query, None)
+        .bind(column(groups, |group| group.kind.as_str()))
+        .bind(column(groups, |group| group.source.as_str()))
+        .bind(COUNT_LIMIT)
+        .fetch_all(db)
+        .await?;
+    rows.iter().map(|row| Ok(row.try_get("count")?)).collect()
+}

@@ -1,0 +1,250 @@
+use std::time::Duration;
+
+use serde::Serialize;
+use sqlx::Row;
+use uuid::Uuid;
+
+use super::{Db, Result, column, drafts};
+use crate::domain::{Draft, Time, named_enum};
+
+named_enum! {
+    JobName { Write = "write", Deliver = "deliver", Notify = "notify", Remind = "remind" }
+}
+
+/// A worker's hold on a task. Every later statement names it, so a worker that lost it changes nothing.
+#[derive(Clone)]
+pub struct Claim {
+    pub job: JobName,
+    pub draft: Uuid,
+    pub lane: String,
+    token: Uuid,
+}
+
+pub struct Task {
+    pub claim: Claim,
+    /// As of the same moment as `generation`.
+    pub draft: Draft,
+    pub queued_at: Time,
+    /// Those before this one.
+    pub attempts: i32,
+    /// The last worker died during its attempt.
+    pub was_in_flight: bool,
+    pub input: Option<String>,
+    generation: i64,
+    /// Of the draft when it is loaded, and of the work once that has begun.
+    pub traceparent: Option<String>,
+}
+
+pub struct NewTask<'a> {
+    pub draft: Uuid,
+    pub lane: &'a str,
+    /// `None` leaves it waiting to be released.
+    pub delay: Option<Duration>,
+    /// `None` keeps the input of a task that is already there.
+    pub input: Option<String>,
+}
+
+/// Each draft at most once. A task that is already there and still waiting is put off again, up
+/// to ten times its delay, so that a burst of changes is worked once.
+pub async fn add(db: &mut Db, job: JobName, tasks: &[NewTask<'_>]) -> Result<()> {
+    if tasks.is_empty() {
+        return Ok(());
+    }
+    sqlx::query(
+        "INSERT INTO tasks (job, draft, lane, input, queued_at, due_at)
+         SELECT $1, draft, lane, input, now(), now() + make_interval(secs => delay)
+         FROM unnest($2, $3, $4, $5) AS new (draft, lane, input, delay) ORDER BY draft
+         ON CONFLICT (job, draft) DO UPDATE SET generation = tasks.generation + 1, lane = excluded.lane,
+             input = coalesce(excluded.input, tasks.input),
+             due_at = CASE WHEN tasks.due_at IS NULL THEN excluded.due_at
+                 WHEN tasks.claim IS NOT NULL OR tasks.attempts > 0 THEN tasks.due_at
+                 ELSE least(excluded.due_at, tasks.queued_at + 10 * (excluded.due_at - now())) END",
+    )
+    .bind(job.as_str())
+    .bind(column(tasks, |task| task.draft))
+    .bind(column(tasks, |task| task.lane))
+    .bind(column(tasks, |task| task.input.as_deref()))
+    .bind(column(tasks, |task| task.delay.map(|delay| delay.as_secs_f64())))
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// What an event can do to a task that is already there.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Change {
+    Remove,
+    Park,
+    Restart,
+    /// Starts it afresh once the broker holds its send, unless a worker has it.
+    AwaitSend,
+}
+
+pub async fn change(db: &mut Db, job: JobName, change: Change, drafts: &[Uuid]) -> Result<()> {
+    let sql = match change {
+        Change::Remove => "DELETE FROM tasks WHERE job = $1 AND draft = ANY($2)",
+        Change::Park => {
+            "UPDATE tasks SET due_at = NULL, claim = NULL, in_flight = false WHERE job = $1 AND draft = ANY($2)"
+        }
+        Change::AwaitSend => {
+            "UPDATE tasks SET due_at = NULL, queued_at = now(), attempts = 0 WHERE job = $1 AND draft = ANY($2) AND claim IS NULL"
+        }
+        Change::Restart => {
+            "UPDATE tasks SET due_at = now(), queued_at = now(), attempts = 0, claim = NULL, in_flight = false
+             WHERE job = $1 AND draft = ANY($2)"
+        }
+    };
+    sqlx::query(sql).bind(job.as_str()).bind(drafts).execute(db).await?;
+    Ok(())
+}
+
+/// Each lane with the seconds until its first task is due. It skips from lane to lane in the index,
+/// so a long backlog costs nothing.
+pub async fn lanes(db: &mut Db, job: JobName) -> Result<Vec<(String, f64)>> {
+    let lanes = sqlx::query_as(
+        "WITH RECURSIVE first AS (
+             (SELECT lane, due_at FROM tasks WHERE job = $1 AND due_at IS NOT NULL ORDER BY lane, due_at LIMIT 1)
+             UNION ALL SELECT next.* FROM first, LATERAL (
+                 SELECT lane, due_at FROM tasks WHERE job = $1 AND due_at IS NOT NULL AND lane > first.lane
+                 ORDER BY lane, due_at LIMIT 1) next)
+         SELECT lane, extract(epoch FROM due_at - now())::float8 FROM first
+         WHERE $1 <> 'deliver' OR NOT EXISTS (SELECT FROM pauses WHERE kind IN ('*', lane))",
+    );
+    Ok(lanes.bind(job.as_str()).fetch_all(db).await?)
+}
+
+pub async fn claim(
+    db: &mut Db,
+    job: JobName,
+    lane: &str,
+    limit: usize,
+    lease: Duration,
+) -> Result<Vec<Claim>> {
+    let token = Uuid::new_v4();
+    let drafts = sqlx::query_scalar(
+        "UPDATE tasks SET claim = $3, due_at = now() + make_interval(secs => $5) WHERE job = $1 AND draft = ANY(ARRAY(
+             SELECT draft FROM tasks WHERE job = $1 AND lane = $2 AND due_at <= now()
+             ORDER BY due_at LIMIT $4 FOR UPDATE SKIP LOCKED))
+         RETURNING draft",
+    );
+    let drafts: Vec<Uuid> = drafts
+        .bind(job.as_str())
+        .bind(lane)
+        .bind(token)
+        .bind(limit as i64)
+        .bind(lease.as_secs_f64())
+        .fetch_all(db)
+        .await?;
+    Ok(drafts.into_iter().map(|draft| Claim { job, draft, lane: lane.to_owned(), token }).collect())
+}
+
+type Query = sqlx::query::Query<'static, sqlx::Postgres, sqlx::postgres::PgArguments>;
+
+fn on_claimed(sql: &'static str, claim: &Claim) -> Query {
+    sqlx::query(sql).bind(claim.job.as_str()).bind(claim.draft).bind(claim.token)
+}
+
+pub async fn load(db: &mut Db, claim: &Claim) -> Result<Option<Task>> {
+    let sql = "SELECT drafts.*, queued_at, attempts, in_flight, generation, input, traceparent
+               FROM tasks JOIN drafts ON id = draft LEFT JOIN traces USING (draft) WHERE (job, draft, claim) = ($1, $2, $3)";
+    let Some(row) = on_claimed(sql, claim).fetch_optional(db).await? else { return Ok(None) };
+    Ok(Some(Task {
+        claim: claim.clone(),
+        draft: drafts::from_row(&row)?,
+        queued_at: row.try_get("queued_at")?,
+        attempts: row.try_get("attempts")?,
+        was_in_flight: row.try_get("in_flight")?,
+        generation: row.try_get("generation")?,
+        input: row.try_get("input")?,
+        traceparent: row.try_get("traceparent")?,
+    }))
+}
+
+pub async fn renew(db: &mut Db, claim: &Claim, lease: Duration) -> Result<()> {
+    let sql = "UPDATE tasks SET due_at = now() + make_interval(secs => $4) WHERE (job, draft, claim) = ($1, $2, $3)";
+    on_claimed(sql, claim).bind(lease.as_secs_f64()).execute(db).await?;
+    Ok(())
+}
+
+/// False if the claim is lost.
+pub async fn begin_attempt(db: &mut Db, claim: &Claim) -> Result<bool> {
+    let sql =
+        "UPDATE tasks SET attempts = attempts + 1, in_flight = true WHERE (job, draft, claim) = ($1, $2, $3)";
+    Ok(on_claimed(sql, claim).execute(db).await?.rows_affected() == 1)
+}
+
+/// For work that is partly done, which stays so even if the claim is lost.
+pub async fn set_input(db: &mut Db, claim: &Claim, input: &str) -> Result<()> {
+    let update = sqlx::query("UPDATE tasks SET input = $3 WHERE (job, draft) = ($1, $2)");
+    update.bind(claim.job.as_str()).bind(claim.draft).bind(input).execute(db).await?;
+    Ok(())
+}
+
+/// Gives the task back, due after `delay` or parked. False if the claim is lost.
+pub async fn release(db: &mut Db, claim: &Claim, delay: Option<Duration>, in_flight: bool) -> Result<bool> {
+    let sql = "UPDATE tasks SET claim = NULL, due_at = now() + make_interval(secs => $4), in_flight = $5
+               WHERE (job, draft, claim) = ($1, $2, $3)";
+    let released = on_claimed(sql, claim)
+        .bind(delay.map(|delay| delay.as_secs_f64()))
+        .bind(in_flight)
+        .execute(db)
+        .await?;
+    Ok(released.rows_affected() == 1)
+}
+
+/// Removes the task, unless more was asked of it meanwhile. False if the claim is lost.
+pub async fn complete(db: &mut Db, task: &Task) -> Result<bool> {
+    let delete =
+        on_claimed("DELETE FROM tasks WHERE (job, draft, claim, generation) = ($1, $2, $3, $4)", &task.claim);
+    if delete.bind(task.generation).execute(&mut *db).await?.rows_affected() == 1 {
+        return Ok(true);
+    }
+    let sql =
+        "UPDATE tasks SET claim = NULL, due_at = now(), queued_at = now(), attempts = 0, in_flight = false
+               WHERE (job, draft, claim) = ($1, $2, $3)";
+    Ok(on_claimed(sql, &task.claim).execute(db).await?.rows_affected() == 1)
+}
+
+#[derive(PartialEq)]
+pub enum Delivery {
+    Missing,
+    Waiting,
+    UnderWay,
+    /// It has succeeded, and its report has yet to be applied.
+    Arrived,
+}
+
+pub async fn delivery_of(db: &mut Db, draft: Uuid) -> Result<Delivery> {
+    let sql = "SELECT in_flight, due_at IS NULL FROM tasks WHERE job = 'deliver' AND draft = $1";
+    Ok(match sqlx::query_as(sql).bind(draft).fetch_optional(db).await? {
+        None => Delivery::Missing,
+        Some((false, _)) => Delivery::Waiting,
+        Some((true, false)) => Delivery::UnderWay,
+        Some((true, true)) => Delivery::Arrived,
+    })
+}
+
+/// Those of the drafts for which a delivery attempt has begun, and is not known to have failed.
+pub async fn in_flight(db: &mut Db, drafts: &[Uuid]) -> Result<Vec<Uuid>> {
+    let sql = "SELECT draft FROM tasks WHERE job = 'deliver' AND draft = ANY($1) AND in_flight";
+    Ok(sqlx::query_scalar(sql).bind(drafts).fetch_all(db).await?)
+}
+
+#[derive(Debug, Serialize)]
+pub struct Progress {
+    /// When it is next worked. `None` while it is under way, or waits for something else.
+    pub due_at: Option<Time>,
+    pub is_under_way: bool,
+}
+
+/// `None` if the job has nothing more to do for the draft.
+pub async fn progress(db: &mut Db, job: JobName, draft: Uuid) -> Result<Option<Progress>> {
+    let sql = "SELECT due_at, CASE WHEN claim IS NULL THEN in_flight ELSE due_at > now() END AS is_under_way
+               FROM tasks WHERE job = $1 AND draft = $2";
+    let row = sqlx::query(sql).bind(job.as_str()).bind(draft).fetch_optional(db).await?;
+    let Some(row) = row else { return Ok(None) };
+    let is_under_way: bool = row.try_get("is_under_way")?;
+    // While a worker has it, the column holds the end of the lease.
+    let due_at = row.try_get::<Option<Time>, _>("due_at")?.filter(|_| !is_under_way);
+    Ok(Some(Progress { due_at, is_under_way }))
+}

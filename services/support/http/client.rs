@@ -1,0 +1,64 @@
+use std::{io::Read, time::Duration};
+
+use anyhow::Context as _;
+use reqwest::{Client, redirect::Policy};
+
+use super::compression::Coding;
+use crate::domain::limits;
+
+/// A client for one configured address. It follows no redirect, so its credentials go nowhere else.
+pub fn client(url: &str, timeout: Duration) -> anyhow::Result<Client> {
+    let builder = Client::builder()
+        .user_agent(concat!("draftgate/", env!("CARGO_PKG_VERSION")))
+        .redirect(Policy::none())
+        .connect_timeout(timeout.min(Duration::from_secs(10)))
+        .timeout(timeout);
+    // Plain HTTP then works on a machine that has no root certificates.
+    let builder = if url.starts_with("http:") { builder.tls_certs_only([]) } else { builder };
+    builder.build().context("cannot set up TLS; are the system's root certificates installed?")
+}
+
+/// Why a request failed, without its URL, which may hold a secret.
+pub fn cause_of(error: reqwest::Error) -> String {
+    match error.is_timeout() {
+        true => "no answer in time".to_owned(),
+        false => anyhow::Error::from(error.without_url()).root_cause().to_string(),
+    }
+}
+
+/// A server may compress unasked. The limit holds both before and after unpacking.
+pub async fn read_answer(mut response: reqwest::Response, limit: usize) -> Result<Vec<u8>, String> {
+    let mut body = Vec::new();
+    while body.len() <= limit
+        && let Some(chunk) = response.chunk().await.map_err(cause_of)?
+    {
+        body.extend_from_slice(&chunk);
+    }
+    if let Some(coding) = Coding::of(response.headers()).filter(|_| body.len() <= limit) {
+        let mut unpacked = Vec::new();
+        match coding.reader(&body, limit).and_then(|mut reader| reader.read_to_end(&mut unpacked)) {
+            Ok(_) => body = unpacked,
+            Err(error) => {
+                coding.fault(&body, &error).map_or(Ok(()), |fault| Err(format!("the answer {fault}")))?
+            }
+        }
+    }
+    if body.len() > limit {
+        return Err(format!("the answer is over the limit of {limit} bytes"));
+    }
+    Ok(body)
+}
+
+/// The start of an error's body, to follow its status in a reason.
+pub async fn excerpt(mut response: reqwest::Response) -> String {
+    let start = response.chunk().await.ok().flatten().unwrap_or_default();
+    let mut unpacked = Vec::new();
+    if let Some(coding) = Coding::of(response.headers()) {
+        // The rest may be missing, which is an error that leaves what was read.
+        _ = coding.reader(&start, 1024).and_then(|mut reader| reader.read_to_end(&mut unpacked));
+    }
+    match String::from_utf8_lossy(if unpacked.is_empty() { &start } else { &unpacked }).trim() {
+        "" => String::new(),
+        text => format!(": {}", limits::clip(text, 200)),
+    }
+}

@@ -1,0 +1,110 @@
+use axum::{
+    http::{HeaderValue, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+
+use crate::{
+    contract::{CommandResult, ProblemDocument},
+    domain::{FieldError, RefusalCode, json},
+};
+
+#[derive(Debug)]
+pub struct Problem(pub Box<ProblemDocument>);
+
+impl Problem {
+    pub fn new(status: StatusCode, code: &str, detail: impl Into<String>) -> Self {
+        Self(Box::new(ProblemDocument {
+            problem_type: "about:blank".into(),
+            title: status.canonical_reason().unwrap_or_default().into(),
+            status: status.as_u16(),
+            code: code.into(),
+            detail: detail.into(),
+            field: None,
+            draft: None,
+            retry_at: None,
+        }))
+    }
+
+    pub fn unauthorized(detail: impl Into<String>) -> Self {
+        Self::new(StatusCode::UNAUTHORIZED, "unauthorized", detail)
+    }
+
+    pub fn forbidden(detail: impl Into<String>) -> Self {
+        Self::new(StatusCode::FORBIDDEN, "forbidden", detail)
+    }
+
+    pub fn not_found(detail: impl Into<String>) -> Self {
+        Self::new(StatusCode::NOT_FOUND, "not_found", detail)
+    }
+
+    pub fn wrong_method(detail: impl Into<String>) -> Self {
+        Self::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", detail)
+    }
+
+    pub fn too_large(limit: usize) -> Self {
+        Self::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            "too_large",
+            format!("the body is over the limit of {limit} bytes"),
+        )
+    }
+
+    pub fn unavailable(detail: impl Into<String>) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", detail)
+    }
+
+    pub fn overloaded(limit: usize, of_what: &str) -> Self {
+        let detail = format!("this process is at its limit of {limit} {of_what}; try again");
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, "overloaded", detail)
+    }
+
+    pub fn database_down() -> Self {
+        Self::unavailable("the database is not available; try again")
+    }
+
+    pub fn broker_down(cause: anyhow::Error) -> Self {
+        Self::unavailable(format!("the broker is not available ({cause}); try again"))
+    }
+
+    pub fn refused(result: CommandResult) -> Self {
+        let code = result.code.unwrap_or(RefusalCode::Invalid);
+        let status = match code {
+            RefusalCode::Invalid => StatusCode::UNPROCESSABLE_ENTITY,
+            RefusalCode::NotFound => StatusCode::NOT_FOUND,
+            _ => StatusCode::CONFLICT,
+        };
+        let mut problem = Self::new(status, code.as_str(), result.detail.unwrap_or_default());
+        problem.0.draft = result.draft;
+        problem.0.retry_at = result.retry_at;
+        problem
+    }
+
+    pub fn status(&self) -> StatusCode {
+        StatusCode::from_u16(self.0.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR)
+    }
+}
+
+impl From<FieldError> for Problem {
+    fn from(error: FieldError) -> Self {
+        let mut problem = Self::new(StatusCode::UNPROCESSABLE_ENTITY, "invalid", error.to_string());
+        problem.0.field = Some(error.field).filter(|field| !field.is_empty());
+        problem
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let status = self.status();
+        let mut response =
+            (status, [(header::CONTENT_TYPE, "application/problem+json")], json::to_string(&self.0))
+                .into_response();
+        let (name, value) = match status {
+            StatusCode::UNAUTHORIZED => (header::WWW_AUTHENTICATE, "Bearer"),
+            // Zendesk retries only if this is under a minute.
+            StatusCode::SERVICE_UNAVAILABLE => (header::RETRY_AFTER, "5"),
+            _ => return response,
+        };
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+        response
+    }
+}

@@ -1,0 +1,111 @@
+//! What this process has counted. Every label value comes from the code or the config, never from
+//! a message, so the number of series is bounded.
+
+use std::sync::LazyLock;
+
+use chrono::Utc;
+use prometheus_client::{
+    metrics::{
+        counter::Counter,
+        family::Family,
+        histogram::{Histogram, exponential_buckets},
+    },
+    registry::Registry,
+};
+
+use crate::domain::Time;
+
+type Labels = [(&'static str, String); 2];
+
+pub struct Metrics {
+    outcomes: Family<Labels, Counter>,
+    intake_refusals: Family<Labels, Counter>,
+    commands: Family<Labels, Counter>,
+    deliveries: Family<Labels, Counter>,
+    model_tokens: Family<Labels, Counter>,
+    requests: Family<Labels, Histogram, fn() -> Histogram>,
+    pub projection_delay: Histogram,
+    pub command_delay: Histogram,
+    pub delivery_duration: Histogram,
+}
+
+pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics {
+    outcomes: Family::default(),
+    intake_refusals: Family::default(),
+    commands: Family::default(),
+    deliveries: Family::default(),
+    model_tokens: Family::default(),
+    requests: Family::new_with_constructor(seconds),
+    projection_delay: seconds(),
+    command_delay: seconds(),
+    delivery_duration: seconds(),
+});
+
+/// From a millisecond to about three minutes.
+fn seconds() -> Histogram {
+    Histogram::new(exponential_buckets(0.001, 3.0, 12))
+}
+
+fn labels(names: [&'static str; 2], values: [&str; 2]) -> Labels {
+    [0, 1].map(|index| (names[index], values[index].to_owned()))
+}
+
+pub fn seconds_since(time: Time) -> f64 {
+    (Utc::now() - time).as_seconds_f64().max(0.0)
+}
+
+impl Metrics {
+    pub fn count_outcomes(&self, source: &str, outcome: &str, count: u64) {
+        self.outcomes.get_or_create(&labels(["source", "outcome"], [source, outcome])).inc_by(count);
+    }
+
+    pub fn count_intake_refusal(&self, source: &str, cause: &str) {
+        self.intake_refusals.get_or_create(&labels(["source", "cause"], [source, cause])).inc();
+    }
+
+    pub fn count_command(&self, verb: &str, result: &str) {
+        self.commands.get_or_create(&labels(["verb", "result"], [verb, result])).inc();
+    }
+
+    pub fn count_delivery(&self, kind: &str, result: &str) {
+        self.deliveries.get_or_create(&labels(["kind", "result"], [kind, result])).inc();
+    }
+
+    pub fn count_tokens(&self, model: &str, direction: &str, tokens: u32) {
+        self.model_tokens
+            .get_or_create(&labels(["model", "direction"], [model, direction]))
+            .inc_by(tokens.into());
+    }
+
+    pub fn time_request(&self, route: &str, status: &str, seconds: f64) {
+        self.requests.get_or_create(&labels(["route", "status"], [route, status])).observe(seconds);
+    }
+
+    pub fn register(&self, registry: &mut Registry) {
+        registry.register("outcomes", "Items projected", self.outcomes.clone());
+        registry.register(
+            "intake_refusals",
+            "Requests with a wrong token or signature",
+            self.intake_refusals.clone(),
+        );
+        registry.register("commands", "Commands applied or refused", self.commands.clone());
+        registry.register("deliveries", "Delivery attempts", self.deliveries.clone());
+        registry.register("model_tokens", "Tokens that models have reported", self.model_tokens.clone());
+        registry.register("http_request_duration_seconds", "Time to answer", self.requests.clone());
+        registry.register(
+            "projection_delay_seconds",
+            "From a message's arrival to its commit",
+            self.projection_delay.clone(),
+        );
+        registry.register(
+            "command_delay_seconds",
+            "From a command's arrival to its commit",
+            self.command_delay.clone(),
+        );
+        registry.register(
+            "delivery_duration_seconds",
+            "Length of a delivery attempt",
+            self.delivery_duration.clone(),
+        );
+    }
+}

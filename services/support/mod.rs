@@ -1,0 +1,11 @@
+//! Plumbing that knows neither the config nor the servers.
+
+pub mod backoff;
+pub mod fail_point;
+pub mod http;
+pub mod metrics;
+pub mod shutdown;
+pub mod signing;
+pub mod terminal;
+pub mod trace;
+pub mod visible;

@@ -1,0 +1,31 @@
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+
+/// Tells every loop of a process to finish the work in hand.
+#[derive(Clone, Default)]
+pub struct Shutdown(CancellationToken);
+
+impl Shutdown {
+    pub fn begin(&self) {
+        self.0.cancel();
+    }
+
+    pub fn has_begun(&self) -> bool {
+        self.0.is_cancelled()
+    }
+
+    pub async fn begun(&self) {
+        self.0.cancelled().await;
+    }
+
+    /// Runs the work, or drops it when shutdown begins.
+    pub async fn unless_begun<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        self.0.run_until_cancelled(work).await
+    }
+
+    /// Returns false, early, when shutdown begins.
+    pub async fn sleep(&self, duration: Duration) -> bool {
+        self.unless_begun(tokio::time::sleep(duration)).await.is_some()
+    }
+}
