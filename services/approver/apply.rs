@@ -8,10 +8,10 @@ use uuid::Uuid;
 use super::{
     Approver,
     gate::Gate,
-    request::{Instruction, Order, Request},
+    received::{AnyCommand, Parsed, Received},
 };
 use crate::{
-    contract::{AdminAction, CommandResult},
+    contract::{AdminCommand, CommandResult},
     domain::{Digest, FieldError, Refusal, RefusalCode, Verb, json},
     ledger::{Ledger, batch::BatchWork},
     store::{
@@ -30,41 +30,41 @@ use crate::{
 type Targets = HashMap<Uuid, (Digest, String)>;
 
 impl BatchWork for Approver {
-    type Item = Request;
+    type Item = Received;
     const JOB: &'static str = "apply commands";
 
-    async fn commit(&self, requests: &[Request]) -> store::Result<()> {
-        let orders: Vec<(&str, &Order)> = requests.iter().filter_map(Request::valid_order).collect();
-        let mut transaction = self.store.begin_batch(orders.len()).await?;
+    async fn commit(&self, batch: &[Received]) -> store::Result<()> {
+        let commands: Vec<(&str, &Parsed)> = batch.iter().filter_map(Received::valid).collect();
+        let mut transaction = self.store.begin_batch(commands.len()).await?;
         if !self.lease.renew(&mut transaction).await? {
-            for request in requests {
-                self.broker.give_back(&request.delivery).await;
+            for received in batch {
+                self.broker.give_back(&received.delivery).await;
             }
             return Ok(());
         }
-        let (mut ledger, targets) = open_ledger(transaction, &orders).await?;
+        let (mut ledger, targets) = open_ledger(transaction, &commands).await?;
         let mut gate = Gate::lock(&self.config, &mut ledger).await?;
-        let ids: Vec<&str> = orders.iter().map(|(id, _)| *id).collect();
+        let ids: Vec<&str> = commands.iter().map(|(id, _)| *id).collect();
         let mut results = command_results::by_id(ledger.db(), &ids).await?;
 
         let parents = traces::of(ledger.db(), &Vec::from_iter(targets.keys().copied())).await?;
         let (mut decided, mut reports, mut approvals) = (Vec::new(), Vec::new(), traces::Parents::new());
-        for &(id, order) in &orders {
+        for &(id, parsed) in &commands {
             if !results.contains_key(id) {
-                let parent = order.instruction.draft().and_then(|draft| parents.get(&draft));
-                let span = Span::start(order.verb, SpanKind::Consumer, parent.map(String::as_str));
-                let result = decide(id, order, &targets, &mut gate, &mut ledger).await?;
+                let parent = parsed.command.draft().and_then(|draft| parents.get(&draft));
+                let span = Span::start(parsed.verb, SpanKind::Consumer, parent.map(String::as_str));
+                let result = decide(id, parsed, &targets, &mut gate, &mut ledger).await?;
                 let draft = result.draft.as_ref().map(|draft| draft.id);
-                if result.applied && order.verb == Verb::Approve.as_str() {
+                if result.applied && parsed.verb == Verb::Approve.as_str() {
                     approvals.extend(draft.zip(span.traceparent()));
                 }
-                reports.push((span, order.verb, result.code.map_or("applied", RefusalCode::as_str)));
+                reports.push((span, parsed.verb, result.code.map_or("applied", RefusalCode::as_str)));
                 results.insert(
                     id.to_owned(),
-                    StoredResult { request: order.fingerprint, draft, json: json::to_string(&result) },
+                    StoredResult { request: parsed.fingerprint, draft, json: json::to_string(&result) },
                 );
-                let by = order.instruction.by();
-                decided.push(Decided { id, verb: order.verb, by, is_refused: !result.applied });
+                let by = parsed.command.by().to_string();
+                decided.push(Decided { id, verb: parsed.verb, by, is_refused: !result.applied });
             }
         }
         gate.save_deliveries(&mut ledger).await?;
@@ -77,40 +77,42 @@ impl BatchWork for Approver {
             METRICS.count_command(verb, result);
         }
 
-        for request in requests {
-            METRICS.command_delay.observe(seconds_since(request.delivery.received_at));
-            if request.valid_order().is_none() {
+        for received in batch {
+            METRICS.command_delay.observe(seconds_since(received.delivery.received_at));
+            if received.valid().is_none() {
                 METRICS.count_command("unreadable", RefusalCode::Invalid.as_str());
             }
-            match &request.id {
+            match &received.id {
                 Some(id) => {
-                    self.broker.tell(self.broker.names.result(id), answer(id, request, &results).into()).await
+                    self.broker
+                        .tell(self.broker.names.result(id), answer(id, received, &results).into())
+                        .await
                 }
                 None => warn!(
-                    stream_sequence = request.delivery.sequence,
+                    stream_sequence = received.delivery.sequence,
                     "a command has no valid `id`, so it is dropped unanswered"
                 ),
             }
             fail_point::pass("before-ack");
-            self.broker.ack(&request.delivery).await;
+            self.broker.ack(&received.delivery).await;
         }
         fail_point::pass("after-ack");
         Ok(())
     }
 
-    fn set_aside(request: &mut Request, reason: &str) {
-        request.order = Err(FieldError::whole(reason));
+    fn set_aside(received: &mut Received, reason: &str) {
+        received.parsed = Err(FieldError::whole(reason));
     }
 }
 
 async fn open_ledger(
     mut transaction: Transaction,
-    orders: &[(&str, &Order)],
+    commands: &[(&str, &Parsed)],
 ) -> store::Result<(Ledger, Targets)> {
     let (mut ids, mut keys) = (Vec::new(), Vec::new());
-    for (_, order) in orders {
-        ids.extend(order.instruction.draft());
-        if let Instruction::Admin { action: AdminAction::Reset(key), .. } = order.instruction {
+    for (_, parsed) in commands {
+        ids.extend(parsed.command.draft());
+        if let AnyCommand::Admin { command: AdminCommand::Reset(key), .. } = parsed.command {
             keys.push(key);
         }
     }
@@ -124,27 +126,30 @@ async fn open_ledger(
 
 async fn decide<'a>(
     id: &str,
-    order: &'a Order,
+    parsed: &'a Parsed,
     targets: &Targets,
     gate: &mut Gate<'a>,
     ledger: &mut Ledger,
 ) -> store::Result<CommandResult> {
     let now = ledger.now;
-    let (decision, draft) = match &order.instruction {
-        Instruction::Admin { action: AdminAction::Reset(key), by } => {
+    let (decision, draft) = match &parsed.command {
+        AnyCommand::Admin { command: AdminCommand::Reset(key), by } => {
             (ledger.record(*key).reset(by, now), None)
         }
-        Instruction::Admin { action: AdminAction::SetPaused { kind, is_paused }, by } => {
-            (gate.set_paused(ledger, kind.as_deref(), by, *is_paused, order.given_at).await?, None)
+        AnyCommand::Admin { command: AdminCommand::SetPaused { kind, is_paused }, by } => {
+            (gate.set_paused(ledger, kind.as_deref(), by, *is_paused, parsed.given_at).await?, None)
         }
-        Instruction::Admin { action: AdminAction::Release(draft), by } => match targets.get(draft) {
-            Some(&(key, _)) => {
-                (gate.release(ledger, key, *draft, by).await?, ledger.record(key).draft(*draft).cloned())
+        AnyCommand::Admin { command: AdminCommand::Release(id), by } => {
+            match targets.get(id).and_then(|(key, _)| ledger.record(*key).draft(*id).cloned()) {
+                Some(draft) => {
+                    let key = draft.key;
+                    (gate.release(ledger, draft, by).await?, ledger.record(key).draft(*id).cloned())
+                }
+                None => (Err(RefusalCode::NotFound.because("no such draft")), None),
             }
-            None => (Err(RefusalCode::NotFound.because("no such draft")), None),
-        },
+        }
         // A tool that the broker limits to one kind must not learn of, or change, another.
-        Instruction::Draft { command, kind } => {
+        AnyCommand::Draft { command, kind } => {
             match targets.get(&command.draft).filter(|(_, actual)| actual == kind) {
                 Some(&(key, _)) => (
                     gate.decide(ledger, key, kind, command).await?,
@@ -157,11 +162,11 @@ async fn decide<'a>(
     Ok(CommandResult::new(id, decision.err(), draft))
 }
 
-fn answer(id: &str, request: &Request, results: &HashMap<String, StoredResult>) -> String {
+fn answer(id: &str, received: &Received, results: &HashMap<String, StoredResult>) -> String {
     let refuse = |refusal: Refusal| json::to_string(&CommandResult::new(id, Some(refusal), None));
-    match (&request.order, results.get(id)) {
+    match (&received.parsed, results.get(id)) {
         (Err(error), _) => refuse(RefusalCode::Invalid.because(error.to_string())),
-        (Ok(order), Some(stored)) if stored.request == order.fingerprint => stored.json.clone(),
+        (Ok(parsed), Some(stored)) if stored.request == parsed.fingerprint => stored.json.clone(),
         _ => refuse(RefusalCode::CommandIdReused.because("another command has already used this id")),
     }
 }

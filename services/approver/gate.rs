@@ -1,10 +1,9 @@
-//! The guards on an approval. They run in the approver's transaction under one lock, so they hold
-//! for every surface and across replicas.
+//! Reads what the guards need, and applies them. That happens in the approver's transaction under one
+//! lock, so they hold for every surface and across replicas.
 
 use crate::{
     config::{AutoApprove, Config},
-    contract::Pause,
-    domain::{Action, Command, Digest, Draft, KeyState, Refusal, RefusalCode, Time},
+    domain::{Actor, Command, Digest, Draft, KeyState, Pause, Refusal, RefusalCode, Time, Verb, guards},
     ledger::{Ledger, fixed_request::FixedRequest},
     store::{
         self, pauses, spending,
@@ -17,7 +16,7 @@ pub(super) type Decision = store::Result<Result<(), Refusal>>;
 
 pub(super) struct Gate<'a> {
     pub config: &'a Config,
-    pauses: Vec<Pause>,
+    pub pauses: Vec<Pause>,
     /// The tasks of approvals, which are saved together.
     deliveries: Vec<NewTask<'a>>,
 }
@@ -36,13 +35,13 @@ impl<'a> Gate<'a> {
         &mut self,
         ledger: &mut Ledger,
         kind: Option<&str>,
-        by: &str,
+        by: &Actor,
         is_paused: bool,
         given_at: Time,
     ) -> Decision {
         let now = ledger.now;
         match is_paused {
-            true => pauses::pause(ledger.db(), kind, by, now, given_at).await?,
+            true => pauses::pause(ledger.db(), kind, &by.to_string(), now, given_at).await?,
             false => pauses::resume(ledger.db(), kind, given_at).await?,
         }
         self.pauses = pauses::all(ledger.db()).await?;
@@ -56,25 +55,33 @@ impl<'a> Gate<'a> {
         kind_name: &'a str,
         command: &Command,
     ) -> Decision {
-        let (kind, now) = (self.config.kind(kind_name), ledger.now);
-        let Action::Approve(changes) = &command.action else {
-            if let Action::Step(step) = command.action
-                && let Err(refusal) = self.prepare_step(ledger, key, command.draft, step).await?
-            {
-                return Ok(Err(refusal));
-            }
-            return Ok(ledger.record(key).decide(command, &kind.policy, now));
+        let prepared = match command.verb {
+            Verb::Approve => return self.approve(ledger, key, kind_name, command).await,
+            Verb::Cancel => self.prepare_cancel(ledger, key, command.draft).await?,
+            Verb::Retry => self.prepare_retry(ledger, key, command.draft).await?,
+            _ => Ok(()),
         };
+        let (policy, now) = (&self.config.kind(kind_name).policy, ledger.now);
+        Ok(prepared.and_then(|()| ledger.record(key).decide(command, policy, now)))
+    }
 
+    async fn approve(
+        &mut self,
+        ledger: &mut Ledger,
+        key: Digest,
+        kind_name: &'a str,
+        command: &Command,
+    ) -> Decision {
+        let (kind, now) = (self.config.kind(kind_name), ledger.now);
         let record = ledger.record(key);
-        let admitted = record.preview_approval(command, changes, &kind.policy, now).and_then(|draft| {
+        let admitted = record.preview_approval(command, &kind.policy, now).and_then(|draft| {
             let request = kind
                 .destination
                 .as_deref()
                 .map(|destination| FixedRequest::new(destination, &draft))
                 .transpose()?;
             let rule = self.rule_behind(command, &draft, &record.state)?;
-            self.require_unpaused(kind_name)?;
+            guards::require_unpaused(&self.pauses, kind_name)?;
             let mut budgets = kind.budgets.for_approving(&draft);
             budgets.extend(rule.map(AutoApprove::budget));
             Ok((request, budgets))
@@ -83,12 +90,8 @@ impl<'a> Gate<'a> {
             Ok(admitted) => admitted,
             Err(refusal) => return Ok(Err(refusal)),
         };
-        if let Some((budget, room_at)) = spending::exhausted(ledger.db(), &budgets, now).await? {
-            let detail = format!(
-                "{budget} is used up until {}",
-                room_at.to_rfc3339_opts(chrono::SecondsFormat::Secs, true)
-            );
-            return Ok(Err(Refusal { retry_at: Some(room_at), ..RefusalCode::OverBudget.because(detail) }));
+        if let Some(exhausted) = spending::exhausted(ledger.db(), &budgets, now).await? {
+            return Ok(Err(exhausted.refusal()));
         }
         let record = ledger.record(key);
         if let Err(refusal) = record.decide(command, &kind.policy, now) {
@@ -104,13 +107,6 @@ impl<'a> Gate<'a> {
         spending::spend(ledger.db(), &budgets, now).await.map(Ok)
     }
 
-    pub fn require_unpaused(&self, kind: &str) -> Result<(), Refusal> {
-        match self.pauses.iter().find(|pause| pause.covers(kind)) {
-            Some(pause) => Err(RefusalCode::Paused.because(format!("{} has paused approvals", pause.by))),
-            None => Ok(()),
-        }
-    }
-
     /// The rule is asked again, since a tie or a new config may have come after it gave its command.
     fn rule_behind(
         &self,
@@ -118,7 +114,7 @@ impl<'a> Gate<'a> {
         draft: &Draft,
         key: &KeyState,
     ) -> Result<Option<&'a AutoApprove>, Refusal> {
-        if !command.by.starts_with(AutoApprove::ACTOR_PREFIX) {
+        if !matches!(command.by, Actor::Rule(_)) {
             return Ok(None);
         }
         let rule = self

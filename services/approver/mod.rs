@@ -5,18 +5,18 @@
 //! results and acks. After a crash the next leader first works what was not acknowledged, and a
 //! command with a stored result only repeats it.
 
+mod after_approval;
 mod apply;
 mod gate;
 mod lease;
 mod queue;
-mod redelivery;
-mod request;
+mod received;
 
 use std::{sync::Arc, time::Duration};
 
 use lease::Lease;
 use queue::Queue;
-use request::Request;
+use received::Received;
 
 use crate::{
     broker::Broker,
@@ -70,9 +70,9 @@ impl Approver {
         }
         let mut queue = Queue::open(self.broker.clone(), shutdown.clone()).await?;
         while !shutdown.has_begun() && self.broker.is_connected() && self.lease.keep().await? {
-            let mut requests: Vec<Request> = queue.next().await.into_iter().map(Request::read).collect();
-            if !requests.is_empty() {
-                batch::settle(self, &mut requests, shutdown).await;
+            let mut batch: Vec<Received> = queue.next().await.into_iter().map(Received::read).collect();
+            if !batch.is_empty() {
+                batch::settle(self, &mut batch, shutdown).await;
             }
         }
         queue.give_back().await;

@@ -1,18 +1,17 @@
-use clap::Args;
-use serde::Serialize;
-use serde_json::value::RawValue;
-use similar::{ChangeTag, TextDiff};
-use uuid::Uuid;
-
 use super::{
     client::{Client, Connection},
     output::{print, print_json, quoted, timestamp},
 };
 use crate::{
     contract::{DeliveryWarnings, DraftWithWarnings, Items},
-    domain::{CloudEvent, Content, Draft, EventData},
+    domain::{CloudEvent, Content, Draft, EventData, Field, FieldValue},
     support::visible::{reveal_line, time_left},
 };
+use clap::Args;
+use serde::Serialize;
+use serde_json::value::RawValue;
+use similar::{ChangeTag, TextDiff};
+use uuid::Uuid;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -116,11 +115,20 @@ fn describe_warnings(warnings: &DeliveryWarnings) -> String {
 }
 
 pub fn describe_content(content: &Content) -> String {
-    let context = Some(content.context.as_str().to_owned()).filter(|context| context != "{}");
-    let fields =
-        labelled([("To", content.to.clone()), ("Subject", content.subject.clone()), ("Context", context)]);
-    let body = content.body.as_deref().map_or("  (not yet written)".to_owned(), |body| quoted(body, "  │ "));
-    format!("{fields}\n{body}").trim_start_matches('\n').to_owned()
+    let describe = |(field, value): (Field, FieldValue<'_>)| match value {
+        FieldValue::Body(Some(body)) => Some(quoted(body, "  │ ")),
+        FieldValue::Body(None) => Some("  (not yet written)".to_owned()),
+        FieldValue::Line(_) | FieldValue::Context(_) => {
+            value.text().map(|text| labelled([(field.label(), Some(text.to_owned()))]))
+        }
+    };
+    body_last(content).filter_map(describe).collect::<Vec<_>>().join("\n")
+}
+
+fn body_last(content: &Content) -> impl Iterator<Item = (Field, FieldValue<'_>)> {
+    let mut fields = content.fields();
+    fields.sort_by_key(|(field, _)| *field == Field::Body);
+    fields.into_iter()
 }
 
 pub fn labelled<const N: usize>(facts: [(&str, Option<String>); N]) -> String {
@@ -155,12 +163,9 @@ fn print_changes(before: &Content, after: &Content) {
 }
 
 fn as_lines(content: &Content) -> String {
-    let context = Some(content.context.as_str()).filter(|context| *context != "{}");
-    let fields = [
-        ("to: ", content.to.as_deref()),
-        ("subject: ", content.subject.as_deref()),
-        ("context: ", context),
-        ("", content.body.as_deref()),
-    ];
-    fields.into_iter().filter_map(|(label, text)| Some(format!("{label}{}\n", text?))).collect()
+    let line = |(field, value): (Field, FieldValue<'_>)| match field {
+        Field::Body => value.text().map(|text| format!("{text}\n")),
+        _ => value.text().map(|text| format!("{field}: {text}\n")),
+    };
+    body_last(content).filter_map(line).collect()
 }

@@ -14,7 +14,7 @@ use super::{
     Secret, Secrets, WebUrl,
     template::{JsonTemplate, Template},
 };
-use crate::domain::{Carrier, Interval, OutgoingContext, named_enum};
+use crate::domain::{Interval, OutgoingContext, Transport, named_enum};
 
 /// Where a kind's approved drafts are delivered: a webhook, or an SMTP server.
 #[derive(Deserialize)]
@@ -131,8 +131,8 @@ impl From<MailServer> for String {
 }
 
 impl Destination {
-    pub fn carrier(&self) -> Carrier {
-        if self.smtp.is_some() { Carrier::Smtp } else { Carrier::Webhook }
+    pub fn transport(&self) -> Transport {
+        if self.smtp.is_some() { Transport::Smtp } else { Transport::Webhook }
     }
 
     pub fn tls(&self) -> Tls {

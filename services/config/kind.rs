@@ -57,7 +57,7 @@ impl KindSettings {
                 .or(defaults.update_fields.clone())
                 .unwrap_or(standard.update_fields),
             cooldown: self.cooldown.or(defaults.cooldown).map(Interval::delta),
-            destination: destination.as_deref().map(Destination::carrier),
+            destination: destination.as_deref().map(Destination::transport),
             outgoing: destination.as_deref().map_or(standard.outgoing, Destination::outgoing_context),
             writer,
         };

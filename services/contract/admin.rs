@@ -27,14 +27,14 @@ pub struct AdminMessage {
     pub draft: Option<Uuid>,
 }
 
-pub enum AdminAction {
+pub enum AdminCommand {
     Reset(Digest),
     Release(Uuid),
     SetPaused { kind: Option<String>, is_paused: bool },
 }
 
 impl AdminMessage {
-    pub fn action(&self, verb: AdminVerb) -> Result<AdminAction, FieldError> {
+    pub fn to_command(&self, verb: AdminVerb) -> Result<AdminCommand, FieldError> {
         limits::check_text(&self.by, limits::ACTOR_BYTES)
             .map_err(|message| FieldError::new("by", message))?;
         match verb {
@@ -45,13 +45,13 @@ impl AdminMessage {
                     .map(KeyName::read_kind)
                     .transpose()
                     .map_err(|message| FieldError::new("kind", message))?;
-                Ok(AdminAction::SetPaused { kind, is_paused: verb == AdminVerb::Pause })
+                Ok(AdminCommand::SetPaused { kind, is_paused: verb == AdminVerb::Pause })
             }
             AdminVerb::Release => {
-                self.draft.map(AdminAction::Release).ok_or_else(|| FieldError::new("draft", "is required"))
+                self.draft.map(AdminCommand::Release).ok_or_else(|| FieldError::new("draft", "is required"))
             }
             AdminVerb::Reset => {
-                self.key.map(AdminAction::Reset).ok_or_else(|| FieldError::new("key", "is required"))
+                self.key.map(AdminCommand::Reset).ok_or_else(|| FieldError::new("key", "is required"))
             }
         }
     }

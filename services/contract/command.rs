@@ -1,11 +1,10 @@
+use crate::domain::{
+    Actor, Changes, Command, Context, Draft, Field, FieldError, Refusal, RefusalCode, Time, Usage, Verb,
+    json, limits,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use uuid::Uuid;
-
-use crate::domain::{
-    Action, Changes, Command, Context, Draft, FieldError, Refusal, RefusalCode, Step, Time, Usage, Verb,
-    json, limits,
-};
 
 const ID_BYTES: usize = 128;
 
@@ -66,27 +65,6 @@ fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Option<S
     Option::deserialize(deserializer).map(Some)
 }
 
-/// What a verb takes besides `id`, `draft` and `by`.
-pub struct VerbFields {
-    pub required: &'static [&'static str],
-    pub optional: &'static [&'static str],
-}
-
-pub fn fields_of(verb: Verb) -> VerbFields {
-    let (required, optional): (&[&str], &[&str]) = match verb {
-        Verb::Approve | Verb::Edit => (&["revision"], &["to", "subject", "body", "context"]),
-        Verb::Reject => (&["revision"], &["reason"]),
-        Verb::Write => (&["revision", "body"], &["usage"]),
-        Verb::WriteFailed => (&["revision", "reason"], &["usage"]),
-        Verb::Redraft => (&["revision"], &["instruction"]),
-        Verb::Retry | Verb::Cancel | Verb::NotifyFailed => (&[], &["revision", "reason"]),
-        Verb::Sent => (&[], &["revision", "reason", "partly"]),
-        Verb::Failed | Verb::Attempted => (&[], &["revision", "reason", "may_have_arrived"]),
-        Verb::Reopen => (&["revision"], &[]),
-    };
-    VerbFields { required, optional }
-}
-
 impl CommandMessage {
     pub fn is_id(text: &str) -> bool {
         limits::is_token(text, ID_BYTES)
@@ -94,64 +72,57 @@ impl CommandMessage {
 
     pub fn to_command(&self, verb: Verb) -> Result<Command, FieldError> {
         let required = |field| FieldError::new(field, "is required");
+        self.check(verb)?;
+        let by = self.by.as_deref().filter(|by| !by.trim().is_empty());
         Ok(Command {
-            action: self.action(verb)?,
+            verb,
             draft: self.draft.ok_or_else(|| required("draft"))?,
-            by: self.by.clone().filter(|by| !by.trim().is_empty()).ok_or_else(|| required("by"))?,
+            by: by.map(Actor::from).ok_or_else(|| required("by"))?,
             revision: self.revision,
+            changes: self.changes(),
             reason: self.reason.clone().or(self.instruction.clone()).filter(|text| !text.trim().is_empty()),
             usage: self.usage,
             may_have_arrived: self.may_have_arrived.unwrap_or_default(),
+            is_partial: self.partly.unwrap_or_default(),
         })
     }
 
-    pub fn action(&self, verb: Verb) -> Result<Action, FieldError> {
-        self.check_fields(verb)?;
+    fn changes(&self) -> Changes {
         let filled = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
-        let changes = Changes {
+        Changes {
             to: self.to.clone().map(filled),
             subject: self.subject.clone().map(filled),
             body: self.body.clone(),
             context: self.context.clone(),
-        };
-        Ok(match verb {
-            Verb::Approve => Action::Approve(changes),
-            Verb::Edit if changes == Changes::default() => {
-                return Err(FieldError::whole("an edit needs `to`, `subject`, `body` or `context`"));
-            }
-            Verb::Edit => Action::Edit(changes),
-            Verb::Reject => Action::Reject,
-            Verb::Write => Action::Write { body: changes.body.unwrap_or_default() },
-            Verb::Reopen => Action::Reopen,
-            Verb::WriteFailed => Action::WriteFailed,
-            Verb::NotifyFailed => Action::NotifyFailed,
-            Verb::Redraft => Action::Redraft,
-            Verb::Retry => Action::Step(Step::Retry),
-            Verb::Cancel => Action::Step(Step::Cancel),
-            Verb::Sent if self.partly == Some(true) => Action::Step(Step::PartlySent),
-            Verb::Sent => Action::Step(Step::Sent),
-            Verb::Failed => Action::Step(Step::Failed),
-            Verb::Attempted => Action::Step(Step::Attempted),
-        })
+        }
     }
 
-    fn check_fields(&self, verb: Verb) -> Result<(), FieldError> {
-        let VerbFields { required, optional } = fields_of(verb);
-        for (field, is_given) in [
-            ("revision", self.revision.is_some()),
-            ("to", self.to.is_some()),
-            ("subject", self.subject.is_some()),
-            ("body", self.body.is_some()),
-            ("context", self.context.is_some()),
+    fn changes_field(&self, field: Field) -> bool {
+        match field {
+            Field::To => self.to.is_some(),
+            Field::Subject => self.subject.is_some(),
+            Field::Body => self.body.is_some(),
+            Field::Context => self.context.is_some(),
+        }
+    }
+
+    /// Checks all but that `id`, `draft` and `by` are given.
+    pub fn check(&self, verb: Verb) -> Result<(), FieldError> {
+        let spec = verb.spec();
+        let content = Field::ALL.iter().map(|&field| (field.as_str(), self.changes_field(field)));
+        let others = [
             ("reason", self.reason.is_some()),
             ("instruction", self.instruction.is_some()),
             ("usage", self.usage.is_some()),
             ("may_have_arrived", self.may_have_arrived.is_some()),
             ("partly", self.partly.is_some()),
-        ] {
-            match (is_given, required.contains(&field)) {
+        ];
+        for (field, is_given) in
+            [("revision", self.revision.is_some())].into_iter().chain(content).chain(others)
+        {
+            match (is_given, spec.required.contains(&field)) {
                 (false, true) => return Err(FieldError::new(field, "is required")),
-                (true, false) if !optional.contains(&field) => {
+                (true, false) if !spec.takes(field) => {
                     return Err(FieldError::new(field, format!("is not a field of {verb}")));
                 }
                 _ => {}
@@ -170,6 +141,9 @@ impl CommandMessage {
         }
         if self.body.as_ref().is_some_and(|body| body.trim().is_empty()) {
             return Err(FieldError::new("body", "is empty"));
+        }
+        if verb == Verb::Edit && !Field::ALL.iter().any(|&field| self.changes_field(field)) {
+            return Err(FieldError::whole("an edit needs `to`, `subject`, `body` or `context`"));
         }
         Ok(())
     }

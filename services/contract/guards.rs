@@ -1,10 +1,9 @@
 //! What the API says about pauses, budgets and model use.
 
+use crate::domain::{Pause, limits};
 use chrono::NaiveDate;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use crate::domain::{Time, limits};
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Guards {
@@ -27,20 +26,6 @@ pub struct PauseRequest {
     /// None means every kind.
     #[schemars(pattern(limits::NAME_PATTERN))]
     pub kind: Option<String>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Pause {
-    /// Null is every kind.
-    pub kind: Option<String>,
-    pub by: String,
-    pub since: Time,
-}
-
-impl Pause {
-    pub fn covers(&self, kind: &str) -> bool {
-        self.kind.as_deref().is_none_or(|paused| paused == kind)
-    }
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

@@ -13,9 +13,9 @@ mod status;
 mod subjects;
 mod warnings;
 
-pub use admin::{AdminAction, AdminMessage, AdminVerb, HeldQuery, HeldSend};
+pub use admin::{AdminCommand, AdminMessage, AdminVerb, HeldQuery, HeldSend};
 pub use answers::*;
-pub use command::{CommandMessage, CommandResult, fields_of};
+pub use command::{CommandMessage, CommandResult};
 pub use guards::*;
 pub use proposal::{NativeProposal, Scalar, WithdrawFlag};
 pub use read::read_object;

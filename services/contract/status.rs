@@ -2,8 +2,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Pause, PollState};
-use crate::domain::Time;
+use super::PollState;
+use crate::domain::{Pause, Time};
 
 /// How the whole system is doing.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

@@ -2,35 +2,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Content, Context, json, named_enum};
-
-named_enum! {
-    Verb {
-        Approve = "approve",
-        Reject = "reject",
-        Edit = "edit",
-        Write = "write",
-        Reopen = "reopen",
-        Redraft = "redraft",
-        Retry = "retry",
-        Cancel = "cancel",
-        Sent = "sent",
-        Failed = "failed",
-        Attempted = "attempted",
-        WriteFailed = "write_failed",
-        NotifyFailed = "notify_failed",
-    }
-}
-
-impl Verb {
-    /// All but those with which our own services report.
-    pub fn public() -> impl Iterator<Item = Self> {
-        Self::ALL
-            .iter()
-            .copied()
-            .filter(|verb| !matches!(verb, Self::Attempted | Self::WriteFailed | Self::NotifyFailed))
-    }
-}
+use super::{Actor, Content, Context, Verb, json};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -43,43 +15,37 @@ pub struct Usage {
     pub output_tokens: u32,
 }
 
-/// A request to change a draft, as its giver saw it.
+/// A request to change a draft, as its giver saw it. It holds only what its verb takes.
 #[derive(Debug, Clone)]
 pub struct Command {
+    pub verb: Verb,
     pub draft: Uuid,
     pub revision: Option<i32>,
-    pub by: String,
-    pub action: Action,
+    pub by: Actor,
+    pub changes: Changes,
     /// Or a redraft's instruction.
     pub reason: Option<String>,
     pub usage: Option<Usage>,
     /// The attempt that it reports has no known result.
     pub may_have_arrived: bool,
+    /// The send that it reports reached only some recipients.
+    pub is_partial: bool,
 }
 
-#[derive(Debug, Clone)]
-pub enum Action {
-    Approve(Changes),
-    Reject,
-    Edit(Changes),
-    Write { body: String },
-    WriteFailed,
-    NotifyFailed,
-    Redraft,
-    Reopen,
-    Step(Step),
-}
-
-/// A step of an approved draft's delivery.
-#[derive(Debug, Clone, Copy)]
-pub enum Step {
-    Attempted,
-    Sent,
-    /// Some recipients have it, and the others were refused for good.
-    PartlySent,
-    Failed,
-    Retry,
-    Cancel,
+impl Command {
+    pub fn new(verb: Verb, draft: Uuid, by: Actor) -> Self {
+        Self {
+            verb,
+            draft,
+            revision: None,
+            by,
+            changes: Changes::default(),
+            reason: None,
+            usage: None,
+            may_have_arrived: false,
+            is_partial: false,
+        }
+    }
 }
 
 /// A reviewer's edit. `None` leaves a field alone, and `Some(None)` clears it.

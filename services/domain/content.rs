@@ -10,6 +10,38 @@ named_enum! {
     Field { To = "to", Subject = "subject", Body = "body", Context = "context" }
 }
 
+impl Field {
+    /// Its name for people.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::To => "To",
+            Self::Subject => "Subject",
+            Self::Body => "Body",
+            Self::Context => "Context",
+        }
+    }
+}
+
+/// What a field holds. Whatever shows or measures content matches on this, so a new shape of value does
+/// not compile until each of them handles it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum FieldValue<'a> {
+    /// It is shown beside its label.
+    Line(Option<&'a str>),
+    Body(Option<&'a str>),
+    Context(&'a Context),
+}
+
+impl<'a> FieldValue<'a> {
+    /// The whole value as one text, or `None` if the field is unset.
+    pub fn text(self) -> Option<&'a str> {
+        match self {
+            Self::Line(text) | Self::Body(text) => text,
+            Self::Context(context) => Some(context.as_str()).filter(|json| *json != "{}"),
+        }
+    }
+}
+
 /// A JSON object in canonical form, whose numbers keep their digits.
 #[derive(Debug, Clone, Serialize)]
 #[serde(transparent)]
@@ -90,7 +122,7 @@ impl JsonSchema for Fact {
     }
 }
 
-/// The four fields that a reviewer approves.
+/// The fields that a reviewer approves.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Content {
     pub to: Option<String>,
@@ -109,16 +141,29 @@ pub struct Fingerprint {
 }
 
 impl Content {
-    fn texts(&self) -> [(Field, Option<&str>); 3] {
+    /// The one list of content fields, which everything that shows or measures content walks.
+    pub fn fields(&self) -> [(Field, FieldValue<'_>); 4] {
+        let Self { to, subject, body, context } = self;
         [
-            (Field::To, self.to.as_deref()),
-            (Field::Subject, self.subject.as_deref()),
-            (Field::Body, self.body.as_deref()),
+            (Field::To, FieldValue::Line(to.as_deref())),
+            (Field::Subject, FieldValue::Line(subject.as_deref())),
+            (Field::Body, FieldValue::Body(body.as_deref())),
+            (Field::Context, FieldValue::Context(context)),
         ]
     }
 
+    pub(super) fn copy_field(&mut self, field: Field, from: &Self) {
+        match field {
+            Field::To => self.to.clone_from(&from.to),
+            Field::Subject => self.subject.clone_from(&from.subject),
+            Field::Body => self.body.clone_from(&from.body),
+            Field::Context => self.context.clone_from(&from.context),
+        }
+    }
+
+    /// Hashes are stored, so a new field must leave those of content without it as they are.
     pub fn fingerprint(&self) -> Fingerprint {
-        let [to, subject, body] = self.texts().map(|(_, text)| text.unwrap_or("").as_bytes());
+        let [to, subject, body, _] = self.fields().map(|(_, value)| value.text().unwrap_or("").as_bytes());
         let words = Digest::of_fields(&[to, subject, body]);
         let all = Digest::of_fields(&[&words.0, self.context.as_str().as_bytes()]);
         Fingerprint { all, words }
@@ -127,13 +172,16 @@ impl Content {
     /// Checks that a draft with this content, entity and scope can be stored and published.
     /// An error names the field at fault.
     pub fn check(&self, entity: &str, scope: &str) -> Result<(), (Field, String)> {
-        let mut largest = (self.context.as_str().len(), Field::Context);
-        let mut total = limits::DRAFT_OVERHEAD_BYTES + largest.0;
-        total += serialized_len(entity) + serialized_len(scope);
-        for (field, text) in self.texts() {
-            let text = text.unwrap_or("");
-            limits::refuse_nul(text).map_err(|message| (field, message))?;
-            let size = serialized_len(text);
+        let mut largest = (0, Field::Context);
+        let mut total = limits::DRAFT_OVERHEAD_BYTES + serialized_len(entity) + serialized_len(scope);
+        for (field, value) in self.fields() {
+            let size = match value {
+                FieldValue::Context(context) => context.as_str().len(),
+                FieldValue::Line(text) | FieldValue::Body(text) => {
+                    limits::refuse_nul(text.unwrap_or("")).map_err(|message| (field, message))?;
+                    serialized_len(text.unwrap_or(""))
+                }
+            };
             total += size;
             largest = largest.max((size, field));
         }

@@ -1,30 +1,31 @@
 //! What a command does to a draft. Every surface gets its refusals from here.
 
 use super::{
-    Action, Changes, Command, Content, Draft, EventType, KeyRecord, Policy, Refusal, RefusalCode, Status,
-    Time, Writer, key::LastDecision, record::Cause,
+    Actor, Changes, Command, Content, Draft, EventType, KeyRecord, Policy, Refusal, RefusalCode, Status,
+    Time, Verb, Writer, key::LastDecision, record::Cause,
 };
 
 impl KeyRecord {
     /// A refused command records nothing, except the expiry that it may have noticed.
     pub fn decide(&mut self, command: &Command, policy: &Policy, now: Time) -> Result<(), Refusal> {
         let draft = self.target(command, now)?;
+        let by = command.by.to_string();
         let cause = Cause {
-            by: Some(&command.by),
+            by: Some(&by),
             reason: command.reason.as_deref(),
             usage: command.usage,
             receipt: None,
             may_have_arrived: command.may_have_arrived,
         };
-        match &command.action {
-            Action::Approve(changes) => {
-                let (edited, approved) = approval(draft, changes, command, policy, now)?;
+        match command.verb {
+            Verb::Approve => {
+                let (edited, approved) = approval(draft, command, policy, now)?;
                 if edited.is_some() {
                     self.record(EventType::Edited, edited, cause, now);
                 }
                 self.record_decision(EventType::Approved, approved, cause, now);
             }
-            Action::Reject => {
+            Verb::Reject => {
                 require_open(&draft, command)?;
                 self.record_decision(
                     EventType::Rejected,
@@ -33,20 +34,19 @@ impl KeyRecord {
                     now,
                 );
             }
-            Action::Edit(changes) => {
-                let edited = edit(&draft, changes, policy)?;
+            Verb::Edit => {
+                let edited = edit(&draft, &command.changes, policy)?;
                 require_open(&draft, command)?;
                 if edited.is_some() {
                     self.record(EventType::Edited, edited, cause, now);
                 }
             }
-            Action::Write { body } => {
-                let written =
-                    revised(&draft, Content { body: Some(body.clone()), ..draft.content() }, policy)?;
+            Verb::Write => {
+                let written = revised(&draft, command.changes.applied_to(draft.content()), policy)?;
                 require_unwritten(&draft, command)?;
                 self.record(EventType::Written, Some(Draft { written: true, ..written }), cause, now);
             }
-            Action::WriteFailed => {
+            Verb::WriteFailed => {
                 require_unwritten(&draft, command)?;
                 self.record(
                     EventType::WriteFailed,
@@ -55,8 +55,8 @@ impl KeyRecord {
                     now,
                 );
             }
-            Action::NotifyFailed => _ = self.record(EventType::NotifyFailed, Some(draft), cause, now),
-            Action::Redraft => {
+            Verb::NotifyFailed => _ = self.record(EventType::NotifyFailed, Some(draft), cause, now),
+            Verb::Redraft => {
                 require_open(&draft, command)?;
                 if policy.writer != Writer::Model {
                     return Err(RefusalCode::NoWriter.because("no model writes this kind"));
@@ -71,18 +71,18 @@ impl KeyRecord {
                 )
                 .replaced = draft.body;
             }
-            Action::Reopen => {
+            Verb::Reopen => {
                 self.require_reopenable(&draft)?;
                 require_revision(&draft, command)?;
                 let reopened =
                     Draft { status: Status::Pending, expires_at: now + policy.expires_after, ..draft };
                 self.record(EventType::Reopened, Some(reopened), cause, now);
             }
-            Action::Step(step) => {
+            Verb::Attempted | Verb::Sent | Verb::Failed | Verb::Retry | Verb::Cancel => {
                 if draft.decided_at.is_some() {
                     require_revision(&draft, command)?;
                 }
-                self.step(draft, *step, cause, now)?;
+                self.change_delivery(draft, command, cause, now)?;
             }
         }
         Ok(())
@@ -92,21 +92,20 @@ impl KeyRecord {
     pub fn preview_approval(
         &mut self,
         command: &Command,
-        changes: &Changes,
         policy: &Policy,
         now: Time,
     ) -> Result<Draft, Refusal> {
-        Ok(approval(self.target(command, now)?, changes, command, policy, now)?.1)
+        Ok(approval(self.target(command, now)?, command, policy, now)?.1)
     }
 
     /// Forgets the mark and any final withdrawal. The drafts stay as they are.
-    pub fn reset(&mut self, by: &str, now: Time) -> Result<(), Refusal> {
+    pub fn reset(&mut self, by: &Actor, now: Time) -> Result<(), Refusal> {
         if self.state.sequence == 0 {
             return Err(RefusalCode::NotFound.because("no such key"));
         }
         (self.state.mark, self.state.closed) = (None, false);
         self.state.seen_at_mark.clear();
-        self.record(EventType::Reset, None, Cause { by: Some(by), ..Cause::default() }, now);
+        self.record(EventType::Reset, None, Cause { by: Some(&by.to_string()), ..Cause::default() }, now);
         Ok(())
     }
 
@@ -136,12 +135,11 @@ impl KeyRecord {
 /// The draft after the reviewer's changes, if they change it, and then approved.
 fn approval(
     draft: Draft,
-    changes: &Changes,
     command: &Command,
     policy: &Policy,
     now: Time,
 ) -> Result<(Option<Draft>, Draft), Refusal> {
-    let edited = edit(&draft, changes, policy)?;
+    let edited = edit(&draft, &command.changes, policy)?;
     require_open(&draft, command)?;
     let mut approved = decided(edited.clone().unwrap_or(draft), Status::Approved, command, now);
     if approved.body.is_none() {
@@ -155,7 +153,7 @@ fn approval(
 fn decided(draft: Draft, status: Status, command: &Command, now: Time) -> Draft {
     Draft {
         status,
-        decided_by: Some(command.by.clone()),
+        decided_by: Some(command.by.to_string()),
         decided_at: Some(now),
         reason: command.reason.clone(),
         ..draft
@@ -182,7 +180,7 @@ fn require_revision(draft: &Draft, command: &Command) -> Result<(), Refusal> {
     match command.revision {
         Some(revision) if revision == draft.revision => Ok(()),
         // After approval the text is fixed, so there is no revision to mistake.
-        None if matches!(command.action, Action::Step(_)) => Ok(()),
+        None if !command.verb.spec().required.contains(&"revision") => Ok(()),
         revision => {
             let detail =
                 format!("the draft is at revision {}, not {}", draft.revision, revision.unwrap_or_default());

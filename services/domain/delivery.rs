@@ -1,45 +1,92 @@
 //! What happens to a draft after its approval.
 
-use super::{Draft, EventType, KeyRecord, Refusal, RefusalCode, Status, Step, Time, record::Cause};
+use uuid::Uuid;
 
-/// The name under which our sender reports.
-pub const SENDER: &str = "draftgate:sender";
+use super::{
+    Command, Draft, EventType, KeyRecord, Pause, Refusal, RefusalCode, Status, Time, Verb, guards,
+    record::Cause,
+};
+
+/// How far our sender has come with a draft's delivery task.
+#[derive(Clone, Copy, PartialEq)]
+pub enum TaskState {
+    /// A restored database has the draft, and may lack its task.
+    Missing,
+    Waiting,
+    UnderWay,
+    /// An attempt has succeeded, and its report has yet to be applied.
+    Arrived,
+}
+
+pub fn require_cancellable(task: TaskState) -> Result<(), Refusal> {
+    match task {
+        TaskState::Arrived => Err(RefusalCode::InFlight.because("the send has just been delivered")),
+        TaskState::Missing | TaskState::Waiting | TaskState::UnderWay => Ok(()),
+    }
+}
+
+/// A retry must not make an obsolete text the last to arrive.
+pub fn require_not_overtaken(later_send: Option<Uuid>) -> Result<(), Refusal> {
+    later_send.map_or(Ok(()), |later| {
+        Err(RefusalCode::Superseded.because(format!("the later send {later} has already left")))
+    })
+}
+
+/// What an admin's release of a held send comes to.
+pub enum Release {
+    /// It had been delivered, and only the report was lost.
+    MarkSent,
+    Send,
+}
+
+impl Release {
+    pub fn of(draft: &Draft, is_held: bool, task: TaskState, pauses: &[Pause]) -> Result<Self, Refusal> {
+        if !is_held || draft.status != Status::Approved {
+            return Err(RefusalCode::NotHeld.because("the draft's send is not held"));
+        }
+        if task == TaskState::Arrived {
+            return Ok(Self::MarkSent);
+        }
+        guards::require_unpaused(pauses, &draft.kind).map(|()| Self::Send)
+    }
+}
 
 impl KeyRecord {
-    pub(super) fn step(
+    /// For the verbs that report on a delivery or steer it.
+    pub(super) fn change_delivery(
         &mut self,
         draft: Draft,
-        step: Step,
+        command: &Command,
         cause: Cause<'_>,
         now: Time,
     ) -> Result<(), Refusal> {
         use Status::{Approved, Cancelled, Failed, Sent};
-        let needs_our_sender = matches!(step, Step::Retry | Step::Cancel);
+        let needs_our_sender = matches!(command.verb, Verb::Retry | Verb::Cancel);
         if needs_our_sender && draft.destination.is_none() && matches!(draft.status, Approved | Failed) {
             return Err(RefusalCode::NoDestination
                 .because("your own consumer delivers this send, and it cannot be called back"));
         }
-        let (event_type, status) = match (step, draft.status) {
-            (Step::Sent | Step::PartlySent, Sent) => return Ok(()),
+        let (event_type, status) = match (command.verb, draft.status) {
+            (Verb::Sent, Sent) => return Ok(()),
             // A send can be cancelled while it is on its way, and the log tells what happened.
-            (Step::Sent | Step::PartlySent, Approved | Failed | Cancelled) => (EventType::Sent, Sent),
-            (Step::Attempted, status @ (Approved | Cancelled)) => (EventType::Attempted, status),
-            (Step::Failed, Approved) => (EventType::Failed, Failed),
+            (Verb::Sent, Approved | Failed | Cancelled) => (EventType::Sent, Sent),
+            (Verb::Attempted, status @ (Approved | Cancelled)) => (EventType::Attempted, status),
+            (Verb::Failed, Approved) => (EventType::Failed, Failed),
             // A last attempt whose report comes after the cancellation still leaves its doubt.
-            (Step::Failed, Cancelled) if cause.may_have_arrived => (EventType::Attempted, Cancelled),
-            (Step::Retry, Failed) => (EventType::Retried, Approved),
-            (Step::Cancel, Approved | Failed) => {
+            (Verb::Failed, Cancelled) if cause.may_have_arrived => (EventType::Attempted, Cancelled),
+            (Verb::Retry, Failed) => (EventType::Retried, Approved),
+            (Verb::Cancel, Approved | Failed) => {
                 self.cancel(Draft { reason: cause.reason.map(str::to_owned), ..draft }, cause, now);
                 return Ok(());
             }
-            (Step::Retry, status) => {
+            (Verb::Retry, status) => {
                 return Err(RefusalCode::NotFailed
                     .because(format!("only a failed send can be retried, and this draft is {status}")));
             }
             (_, status) => return Err(RefusalCode::NotApproved.because(format!("the draft is {status}"))),
         };
         let reason = match status {
-            Sent if matches!(step, Step::Sent) => None,
+            Sent if !command.is_partial => None,
             // A late report does not change why it was cancelled.
             Cancelled => draft.reason.clone(),
             _ => cause.reason.map(str::to_owned),

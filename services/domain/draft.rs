@@ -24,7 +24,7 @@ impl Status {
 }
 
 named_enum! {
-    Carrier { Webhook = "webhook", Smtp = "smtp" }
+    Transport { Webhook = "webhook", Smtp = "smtp" }
 }
 
 /// The thing to review.
@@ -63,7 +63,7 @@ pub struct Draft {
     pub proposed: Fingerprint,
     /// Set at approval, if our sender delivers it.
     #[serde(default)]
-    pub destination: Option<Carrier>,
+    pub destination: Option<Transport>,
     /// The `context` fields that go out with the text. `*` is all of them.
     #[serde(default)]
     pub outgoing: Vec<String>,
@@ -86,9 +86,13 @@ impl Draft {
         }
     }
 
-    /// The only way to change the text, so that no change can skip the revision.
-    pub(super) fn revise(&mut self, content: Content, policy: &Policy) {
+    pub(super) fn set_content(&mut self, content: Content) {
         Content { to: self.to, subject: self.subject, body: self.body, context: self.context } = content;
+    }
+
+    /// Every change to the content but its erasure comes through here, so none can skip the revision.
+    pub(super) fn revise(&mut self, content: Content, policy: &Policy) {
+        self.set_content(content);
         self.revision += 1;
         self.reason = None;
         self.mark_outgoing(policy);

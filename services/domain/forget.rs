@@ -2,21 +2,15 @@
 
 use uuid::Uuid;
 
-use super::{Context, Draft, EventData, EventType, KeyRecord, Status, Time, record::Cause};
+use super::{Content, Draft, EventData, EventType, KeyRecord, Status, Time, record::Cause};
 
 const ERASED_BODY: &str = "[erased]";
 
 impl Draft {
-    pub fn without_text(self) -> Self {
-        Self {
-            to: None,
-            subject: None,
-            body: self.body.map(|_| ERASED_BODY.to_owned()),
-            context: Context::default(),
-            reason: None,
-            erased: true,
-            ..self
-        }
+    pub fn without_text(mut self) -> Self {
+        let body = self.body.as_ref().map(|_| ERASED_BODY.to_owned());
+        self.set_content(Content { body, ..Content::default() });
+        Self { reason: None, erased: true, ..self }
     }
 }
 

@@ -1,6 +1,6 @@
 use chrono::TimeDelta;
 
-use super::{Carrier, Field, named_enum};
+use super::{Field, Transport, named_enum};
 
 named_enum! {
     /// What a newer proposal does when its key already has a draft.
@@ -39,7 +39,7 @@ pub struct Policy {
     pub cooldown: Option<TimeDelta>,
     pub writer: Writer,
     /// How our sender delivers the kind, if it does.
-    pub destination: Option<Carrier>,
+    pub destination: Option<Transport>,
     pub outgoing: OutgoingContext,
 }
 

@@ -159,12 +159,7 @@ impl KeyRecord {
             content.body = None;
         }
         for field in &policy.update_fields {
-            match field {
-                Field::To => content.to.clone_from(&proposal.content.to),
-                Field::Subject => content.subject.clone_from(&proposal.content.subject),
-                Field::Body => content.body.clone_from(&proposal.content.body),
-                Field::Context => content.context.clone_from(&proposal.content.context),
-            }
+            content.copy_field(*field, &proposal.content);
         }
         if let Err((field, message)) = content.check(&draft.entity, &draft.scope) {
             return Verdict::invalid(format!("{field}: {message}"));

@@ -1,9 +1,9 @@
 //! Mending a key whose last events were lost with the database.
 
-use super::{CloudEvent, Draft, EventType, KeyRecord, Status, Time, key::LastDecision, record::Cause};
+use super::{Actor, CloudEvent, Draft, EventType, KeyRecord, Status, Time, key::LastDecision, record::Cause};
 
 impl KeyRecord {
-    /// A send is proof of its approval, whatever the log says. Says whether that was news.
+    /// Records the approval that a send proves. Returns false if the log already had it.
     pub fn adopt(&mut self, send: CloudEvent<Draft>) -> bool {
         let draft = send.data;
         let is_known = match self.draft(draft.id) {
@@ -40,7 +40,12 @@ impl KeyRecord {
         }
     }
 
-    pub fn release(&mut self, draft: Draft, by: &str, now: Time) {
-        self.record(EventType::Released, Some(draft), Cause { by: Some(by), ..Cause::default() }, now);
+    pub fn release(&mut self, draft: Draft, by: &Actor, now: Time) {
+        self.record(
+            EventType::Released,
+            Some(draft),
+            Cause { by: Some(&by.to_string()), ..Cause::default() },
+            now,
+        );
     }
 }

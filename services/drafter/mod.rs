@@ -7,22 +7,16 @@
 mod answer;
 mod model;
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
-
-use chrono::Utc;
-use model::{Client, Failure, Prompt};
-use tracing::warn;
-
 use crate::{
     config::{
         Config, ModelWriter,
         template::{RenderError, Variables},
     },
     contract::{CommandMessage, Names},
-    domain::{Budget, Content, Time, Usage, Verb, limits},
+    domain::{Actor, Budget, Content, Time, Usage, Verb, guards::Exhausted, limits},
     ledger::{
         effects::{self, Redraft},
-        worker::{Job, Next, Verdict, retry_delay},
+        worker::{Job, Next, TaskResult, retry_delay},
     },
     server::{Environment, Service},
     store::{
@@ -31,6 +25,11 @@ use crate::{
     },
     support::{backoff::Backoff, fail_point, metrics::METRICS},
 };
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use chrono::Utc;
+use model::{Client, Failure, Prompt};
+use tracing::warn;
 
 const DEFAULT_CONCURRENCY: usize = 4;
 /// About four minutes of backoff.
@@ -71,7 +70,7 @@ impl Job for Drafter {
             .map_or(DEFAULT_CONCURRENCY, usize::from)
     }
 
-    async fn work(&self, task: &Task) -> store::Result<Verdict> {
+    async fn work(&self, task: &Task) -> store::Result<TaskResult> {
         let draft = &task.draft;
         if !draft.is_pending() || draft.is_overdue(Utc::now()) || draft.body.is_some() {
             return Ok(Next::Done.quietly());
@@ -144,13 +143,15 @@ impl Drafter {
         Ok(redraft)
     }
 
-    async fn begin_call(&self, task: &Task, budgets: &[Budget]) -> store::Result<Result<(), Verdict>> {
+    async fn begin_call(&self, task: &Task, budgets: &[Budget]) -> store::Result<Result<(), TaskResult>> {
         let mut transaction = self.store.begin().await?;
         for budget in budgets {
             spending::lock(&mut transaction, budget).await?;
         }
         let now = store::now(&mut transaction).await?;
-        if let Some((budget, room_at)) = spending::exhausted(&mut transaction, budgets, now).await? {
+        if let Some(Exhausted { budget, room_at }) =
+            spending::exhausted(&mut transaction, budgets, now).await?
+        {
             return Ok(Err(self.wait_for_budget(task, budget, room_at, now)));
         }
         if !tasks::begin_attempt(&mut transaction, &task.claim).await? {
@@ -163,7 +164,7 @@ impl Drafter {
         Ok(Ok(()))
     }
 
-    fn wait_for_budget(&self, task: &Task, budget: &Budget, room_at: Time, now: Time) -> Verdict {
+    fn wait_for_budget(&self, task: &Task, budget: &Budget, room_at: Time, now: Time) -> TaskResult {
         // The jitter keeps all who wait from coming back for the one free call at once.
         let next = Next::After(
             (room_at - now).to_std().unwrap_or_default() + Duration::from_millis(rand::random_range(0..1000)),
@@ -176,7 +177,7 @@ impl Drafter {
         }
     }
 
-    fn unwritten(&self, task: &Task, next: Next, reason: &str, usage: Option<Usage>) -> Verdict {
+    fn unwritten(&self, task: &Task, next: Next, reason: &str, usage: Option<Usage>) -> TaskResult {
         let reason = Some(limits::clip(reason, limits::REASON_BYTES));
         self.report(
             task,
@@ -186,8 +187,8 @@ impl Drafter {
         )
     }
 
-    fn report(&self, task: &Task, next: Next, verb: Verb, fields: CommandMessage) -> Verdict {
-        let by = limits::clip(&format!("model:{}", task.claim.lane), limits::ACTOR_BYTES);
+    fn report(&self, task: &Task, next: Next, verb: Verb, fields: CommandMessage) -> TaskResult {
+        let by = Actor::Model(task.claim.lane.clone());
         next.reporting(effects::command(&self.names, verb, &task.draft, by, fields))
     }
 }

@@ -1,16 +1,11 @@
 //! The work that events cause, written in the transaction that records them. Nothing else starts
 //! work, so replaying a stream repeats none.
 
-use std::{collections::BTreeMap, time::Duration};
-
-use serde::{Deserialize, Serialize};
-use uuid::Uuid;
-
 use super::relay::Unpublished;
 use crate::{
     config::Config,
     contract::{CommandMessage, Names},
-    domain::{Actor, Draft, Event, EventType, Status, Verb, json},
+    domain::{Actor, Draft, Event, EventType, Status, Verb, json, limits},
     store::{
         Db, Result, held_sends,
         message_outbox::{self, QueuedMessage},
@@ -18,6 +13,10 @@ use crate::{
         tasks::{self, Change, JobName, NewTask},
     },
 };
+use std::{collections::BTreeMap, time::Duration};
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
 /// How long a draft must stay still before its card is posted or updated.
 const CARD_DELAY: Duration = Duration::from_secs(1);
@@ -179,19 +178,13 @@ pub fn send(event: &Event, names: &Names) -> Option<QueuedMessage> {
 }
 
 /// A command of our own for the draft's present revision, to be sent through the outbox.
-pub fn command(
-    names: &Names,
-    verb: Verb,
-    draft: &Draft,
-    by: String,
-    fields: CommandMessage,
-) -> QueuedMessage {
+pub fn command(names: &Names, verb: Verb, draft: &Draft, by: Actor, fields: CommandMessage) -> QueuedMessage {
     let id = Uuid::now_v7();
     let message = CommandMessage {
         id: Some(id.to_string()),
         draft: Some(draft.id),
         revision: Some(draft.revision),
-        by: Some(by),
+        by: Some(limits::clip(&by.to_string(), limits::ACTOR_BYTES)),
         ..fields
     };
     QueuedMessage {

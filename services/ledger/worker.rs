@@ -37,7 +37,7 @@ pub trait Job: Send + Sync + 'static {
 
     /// After an error the lease runs out, and the task comes again. The lease is kept for as long as
     /// this runs, so each use of the database needs `in_time`.
-    fn work(&self, task: &Task) -> impl Future<Output = store::Result<Verdict>> + Send;
+    fn work(&self, task: &Task) -> impl Future<Output = store::Result<TaskResult>> + Send;
 }
 
 pub enum Next {
@@ -49,18 +49,18 @@ pub enum Next {
     Delivered,
 }
 
-pub struct Verdict {
+pub struct TaskResult {
     next: Next,
     report: Option<QueuedMessage>,
 }
 
 impl Next {
-    pub fn reporting(self, report: QueuedMessage) -> Verdict {
-        Verdict { next: self, report: Some(report) }
+    pub fn reporting(self, report: QueuedMessage) -> TaskResult {
+        TaskResult { next: self, report: Some(report) }
     }
 
-    pub fn quietly(self) -> Verdict {
-        Verdict { next: self, report: None }
+    pub fn quietly(self) -> TaskResult {
+        TaskResult { next: self, report: None }
     }
 }
 
@@ -174,7 +174,7 @@ impl<J: Job> Worker<J> {
         Ok(())
     }
 
-    async fn finish(&self, task: &Task, verdict: &Verdict) -> store::Result<()> {
+    async fn finish(&self, task: &Task, verdict: &TaskResult) -> store::Result<()> {
         let mut transaction = self.store.begin().await?;
         let (db, claim) = (&mut *transaction, &task.claim);
         let may_report = match verdict.next {

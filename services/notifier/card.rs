@@ -1,13 +1,12 @@
 //! A draft as Slack blocks. All that came from a source is `plain_text`, which mentions nobody and
 //! formats nothing.
 
-use serde_json::{Value, json};
-
 use crate::{
     contract::{DeliveryWarnings, SlackButton},
-    domain::{Draft, Status, limits},
+    domain::{Draft, FieldValue, Status, limits},
     support::visible::{reveal, reveal_line},
 };
+use serde_json::{Value, json};
 
 /// Slack allows 3,000 in a section and 150 in a header, and may count a character as two.
 const SECTION_UNITS: usize = 2900;
@@ -52,15 +51,22 @@ fn sections(text: &str) -> Vec<Value> {
 
 /// All that an approval would release.
 fn content(draft: &Draft) -> Vec<Value> {
-    let labelled = [("To", &draft.to), ("Subject", &draft.subject)]
-        .into_iter()
-        .filter_map(|(label, text)| Some(format!("{label}: {}", reveal_line(text.as_ref()?))));
-    let outgoing = draft.context_fields().into_iter().filter(|(_, _, goes_out)| *goes_out);
-    let fields: Vec<String> = labelled
-        .chain(outgoing.map(|(name, value, _)| reveal_line(&format!("Also sent, {name}: {value}"))))
-        .collect();
-    let body = draft.body.as_deref().map_or("(being written)".to_owned(), reveal);
-    [sections(&fields.join("\n")), vec![json!({"type": "divider"})], sections(&body)].concat()
+    let (mut lines, mut body) = (Vec::new(), String::new());
+    for (field, value) in draft.content().fields() {
+        match value {
+            FieldValue::Line(text) => {
+                lines.extend(text.map(|text| format!("{}: {}", field.label(), reveal_line(text))))
+            }
+            FieldValue::Body(text) => body = text.map_or("(being written)".to_owned(), reveal),
+            FieldValue::Context(_) => {
+                let outgoing = draft.context_fields().into_iter().filter(|(_, _, goes_out)| *goes_out);
+                lines.extend(
+                    outgoing.map(|(name, value, _)| reveal_line(&format!("Also sent, {name}: {value}"))),
+                );
+            }
+        }
+    }
+    [sections(&lines.join("\n")), vec![json!({"type": "divider"})], sections(&body)].concat()
 }
 
 fn state(draft: &Draft) -> String {

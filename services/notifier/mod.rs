@@ -9,17 +9,13 @@ mod card;
 mod chat;
 mod reminder;
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
-
-use chat::{Failure, Slack, Webhook};
-
 use crate::{
     config::{Config, Notify},
     contract::{CommandMessage, DeliveryWarnings, Names},
-    domain::{Digest, Draft, Verb, limits},
+    domain::{Actor, Digest, Draft, Verb, limits},
     ledger::{
         delivery_warnings, effects,
-        worker::{self, Job, Next, Verdict, retry_delay},
+        worker::{self, Job, Next, TaskResult, retry_delay},
     },
     server::{Environment, Service},
     store::{
@@ -29,6 +25,9 @@ use crate::{
         tasks::{self, JobName, NewTask, Task},
     },
 };
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use chat::{Failure, Slack, Webhook};
 
 /// About a day of backoff.
 const MOST_ATTEMPTS: i32 = 35;
@@ -76,7 +75,7 @@ impl Job for Arc<Notifier> {
         1
     }
 
-    async fn work(&self, task: &Task) -> store::Result<Verdict> {
+    async fn work(&self, task: &Task) -> store::Result<TaskResult> {
         let draft = &self.config.as_shown(task.draft.clone());
         let kind = self.config.kind(&draft.kind);
         store::in_time(self.update_followers(task)).await?;
@@ -172,7 +171,7 @@ impl Notifier {
         Ok(Card { channel, posted_as, rendering, reminded_for: earlier.and_then(|card| card.reminded_for) })
     }
 
-    async fn after_failure(&self, task: &Task, failure: Failure) -> store::Result<Verdict> {
+    async fn after_failure(&self, task: &Task, failure: Failure) -> store::Result<TaskResult> {
         let mut db = self.store.db().await?;
         let (next, cause) = match failure {
             Failure::Wait(time) => return Ok(Next::After(time).quietly()),
@@ -192,7 +191,7 @@ impl Notifier {
             &self.names,
             Verb::NotifyFailed,
             &task.draft,
-            "draftgate:notifier".into(),
+            Actor::Notifier,
             fields,
         )))
     }

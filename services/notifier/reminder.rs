@@ -8,7 +8,7 @@ use super::{Notifier, card};
 use crate::{
     config::Notify,
     domain::Draft,
-    ledger::worker::{Job, Next, Verdict},
+    ledger::worker::{Job, Next, TaskResult},
     store::{
         self,
         cards::{self, Card},
@@ -33,7 +33,7 @@ impl Job for Reminder {
         1
     }
 
-    async fn work(&self, task: &Task) -> store::Result<Verdict> {
+    async fn work(&self, task: &Task) -> store::Result<TaskResult> {
         let (Notifier { config, store, slack, .. }, draft) = (&*self.0, &task.draft);
         let card = self.0.card_of(draft).await?;
         let (Some(notify), Some(slack), Some(card)) = (&config.kind(&draft.kind).notify, slack, card) else {

@@ -1,14 +1,10 @@
 //! Pulls messages and maps them to items, while the round before is being committed.
 
-use std::{collections::VecDeque, sync::Arc, time::Instant};
+use std::{collections::VecDeque, sync::Arc};
 
 use tokio::sync::mpsc;
 
-use super::{
-    Projector,
-    pace::{LINGER, Pace},
-    round::Round,
-};
+use super::{Projector, round::Round};
 use crate::{
     broker::{Consumer, Delivery},
     config::Config,
@@ -23,16 +19,11 @@ pub(super) type Fetched = (Delivery, Arrival);
 pub(super) async fn run(projector: Projector, rounds: mpsc::Sender<Round>) {
     let Projector { config, broker, shutdown, .. } = projector;
     let mut consumer = Consumer::new(broker.clone(), Stream::Intake, shutdown.clone());
-    let (mut waiting, mut pace, mut lingers) = (VecDeque::new(), Pace::default(), false);
+    let mut waiting = VecDeque::new();
     // Room is reserved first, so that a round is as fresh and as full as it can be.
     while let Some(Ok(room)) = shutdown.unless_begun(rounds.reserve()).await {
         if waiting.is_empty() {
-            if lingers {
-                tokio::time::sleep(LINGER).await;
-            }
             waiting.extend(consumer.next_batch().await);
-            let is_flood = waiting.back().is_some_and(|last| pace.is_flood(last.sequence, Instant::now()));
-            lingers = is_flood && consumer.has_caught_up();
         }
         let mut round = Round::default();
         while round.has_room()

@@ -5,7 +5,6 @@
 
 mod fetch;
 mod housekeeping;
-mod pace;
 mod round;
 mod sweep;
 

@@ -177,7 +177,7 @@ impl Review {
     ) -> Result<Given, Problem> {
         let (name, _) = actor.require(Role::Admin)?;
         let message = AdminMessage { id: command_id(name, idempotency_key), by: name.to_owned(), ..message };
-        message.action(verb)?;
+        message.to_command(verb)?;
         self.send_command(message.id.clone(), self.broker.names.admin(verb), json::to_string(&message)).await
     }
 }

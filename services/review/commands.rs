@@ -1,5 +1,15 @@
 //! Turns a request into a command, and waits for the approver's result.
 
+use super::{Review, State, waiting::Waiting};
+use crate::{
+    broker::Outgoing,
+    config::Role,
+    contract::{CommandMessage, CommandResult, CommandStored, WaitQuery},
+    domain::{Digest, FieldError, Giver, Verb, json},
+    server::auth::Actor,
+    store::command_results,
+    support::http::{Params, Problem, Segment, idempotency_key, read_json},
+};
 use std::time::Duration;
 
 use axum::{
@@ -11,17 +21,6 @@ use axum::{
 use futures_util::StreamExt;
 use serde::Serialize;
 use uuid::Uuid;
-
-use super::{Review, State, waiting::Waiting};
-use crate::{
-    broker::Outgoing,
-    config::Role,
-    contract::{CommandMessage, CommandResult, CommandStored, WaitQuery},
-    domain::{Digest, FieldError, Verb, json},
-    server::auth::Actor,
-    store::command_results,
-    support::http::{Params, Problem, Segment, idempotency_key, read_json},
-};
 
 const RESULT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -78,8 +77,8 @@ pub(super) async fn result(
 }
 
 fn require_right_to(verb: Verb, actor: &Actor) -> Result<(), Problem> {
-    match (actor, verb) {
-        (Actor::Sources(_), Verb::Write) => Ok(()),
+    match (actor, verb.spec().giver) {
+        (Actor::Sources(_), Giver::ReviewerOrSource) => Ok(()),
         _ => actor.require(Role::Reviewer).map(drop),
     }
 }
@@ -107,11 +106,11 @@ impl Review {
         if let Some((field, _)) = envelope.into_iter().find(|(_, is_given)| *is_given) {
             return Err(FieldError::new(field, "comes from the request over HTTP, and cannot be set").into());
         }
-        message.action(verb)?;
+        message.check(verb)?;
         let draft = self.origins.of(draft).await?.filter(|draft| concerns(actor, &draft.source, &draft.kind));
         let draft = draft.ok_or_else(|| Problem::not_found("no such draft"))?;
         let by = match actor {
-            Actor::Sources(_) => format!("source:{}", draft.source),
+            Actor::Sources(_) => crate::domain::Actor::Source(draft.source.clone()).to_string(),
             Actor::User { name, .. } => name.clone(),
         };
         let id = command_id(&by, idempotency_key);

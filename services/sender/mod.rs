@@ -19,11 +19,11 @@ use chrono::Utc;
 use crate::{
     config::{Config, Destination},
     contract::{CommandMessage, Names},
-    domain::{Carrier, SENDER, Status, Verb, json, limits},
+    domain::{Actor, Status, Transport, Verb, json, limits},
     ledger::{
         effects,
         fixed_request::{FixedRequest, Request},
-        worker::{self, Job, Next, Verdict, retry_delay},
+        worker::{self, Job, Next, TaskResult, retry_delay},
     },
     server::{Environment, Service},
     store::{
@@ -82,9 +82,9 @@ pub fn start(environment: &Environment) -> anyhow::Result<Service> {
     for kind in environment.config.all_kinds() {
         let Some(destination) = &kind.destination else { continue };
         let setting = format!("{}.destination", kind.table);
-        let client = match destination.carrier() {
-            Carrier::Webhook => Client::Webhook(webhook::Client::new(destination, &setting)?),
-            Carrier::Smtp => Client::Mail(mail::Client::new(destination, &setting)?),
+        let client = match destination.transport() {
+            Transport::Webhook => Client::Webhook(webhook::Client::new(destination, &setting)?),
+            Transport::Smtp => Client::Mail(mail::Client::new(destination, &setting)?),
         };
         clients.insert(kind.table.clone(), client);
     }
@@ -109,7 +109,7 @@ impl Job for Sender {
             .map_or(DEFAULT_CONCURRENCY, usize::from)
     }
 
-    async fn work(&self, task: &Task) -> store::Result<Verdict> {
+    async fn work(&self, task: &Task) -> store::Result<TaskResult> {
         let Some(mut fixed) =
             task.input.as_deref().and_then(|input| serde_json::from_str::<FixedRequest>(input).ok())
         else {
@@ -163,7 +163,7 @@ impl Job for Sender {
 impl Sender {
     /// Under the locks that a cancellation, a withdrawal and a pause also take, so that each of them
     /// comes either wholly before the attempt or after its start.
-    async fn begin_attempt(&self, task: &Task) -> store::Result<Result<(), Verdict>> {
+    async fn begin_attempt(&self, task: &Task) -> store::Result<Result<(), TaskResult>> {
         store::in_time(async {
             let mut transaction = self.store.begin().await?;
             keys::lock(&mut transaction, &[task.draft.key]).await?;
@@ -208,7 +208,7 @@ impl Sender {
         fixed: &FixedRequest,
         destination: &Destination,
         attempt: Attempt,
-    ) -> Verdict {
+    ) -> TaskResult {
         let is_incomplete = matches!(attempt, Attempt::Unknown(..)) || fixed.is_partly_delivered();
         let report = |next, verb, reason: String| self.report(task, next, verb, &reason, is_incomplete);
         let fail = |reason| report(Next::Parked, Verb::Failed, reason);
@@ -238,7 +238,7 @@ impl Sender {
         report(Next::After(delay), Verb::Attempted, format!("attempt {number}: {cause}"))
     }
 
-    fn wait_for_config(&self, task: &Task) -> Verdict {
+    fn wait_for_config(&self, task: &Task) -> TaskResult {
         match (Utc::now() - task.queued_at).num_minutes() {
             ..10 if !task.was_in_flight => Next::After(CONFIG_PAUSE).quietly(),
             _ => self.fail(task, "the kind no longer has a destination in the sender's config"),
@@ -246,18 +246,18 @@ impl Sender {
     }
 
     /// With no attempt of its own, though a sender may have died during an earlier one.
-    fn fail(&self, task: &Task, reason: &str) -> Verdict {
+    fn fail(&self, task: &Task, reason: &str) -> TaskResult {
         self.report(task, Next::Parked, Verb::Failed, reason, task.was_in_flight)
     }
 
     /// `is_incomplete` says that the send has neither clearly reached everyone, nor clearly nobody.
-    fn report(&self, task: &Task, next: Next, verb: Verb, reason: &str, is_incomplete: bool) -> Verdict {
+    fn report(&self, task: &Task, next: Next, verb: Verb, reason: &str, is_incomplete: bool) -> TaskResult {
         let fields = CommandMessage {
             reason: Some(limits::clip(reason, limits::REASON_BYTES)),
             may_have_arrived: (is_incomplete && verb != Verb::Sent).then_some(true),
             partly: (is_incomplete && verb == Verb::Sent).then_some(true),
             ..CommandMessage::default()
         };
-        next.reporting(effects::command(&self.names, verb, &task.draft, SENDER.into(), fields))
+        next.reporting(effects::command(&self.names, verb, &task.draft, Actor::Sender, fields))
     }
 }

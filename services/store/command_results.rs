@@ -27,7 +27,7 @@ pub async fn by_id(db: &mut Db, ids: &[&str]) -> Result<HashMap<String, StoredRe
 pub struct Decided<'a> {
     pub id: &'a str,
     pub verb: &'a str,
-    pub by: &'a str,
+    pub by: String,
     pub is_refused: bool,
 }
 
@@ -51,7 +51,7 @@ pub async fn add(
     .bind(column(commands, |command| results[command.id].draft))
     .bind(column(commands, |command| results[command.id].json.as_str()))
     .bind(column(commands, |command| command.verb))
-    .bind(column(commands, |command| command.by))
+    .bind(column(commands, |command| command.by.as_str()))
     .bind(column(commands, |command| command.is_refused))
     .bind(now)
     .execute(db)

@@ -6,7 +6,7 @@ use super::{
     tasks::JobName,
     types::{damaged, from_json, named},
 };
-use crate::domain::{Carrier, Context, Digest, Draft, Fingerprint, Status, Time, json};
+use crate::domain::{Context, Digest, Draft, Fingerprint, Status, Time, Transport, json};
 
 pub(super) fn from_row(row: &PgRow) -> sqlx::Result<Draft> {
     Ok(Draft {
@@ -140,7 +140,7 @@ pub async fn save(db: &mut Db, mut drafts: Vec<&Draft>) -> Result<()> {
     .bind(column(&drafts, |draft| draft.written))
     .bind(column(&drafts, |draft| draft.proposed.all))
     .bind(column(&drafts, |draft| draft.proposed.words))
-    .bind(column(&drafts, |draft| draft.destination.map(Carrier::as_str)))
+    .bind(column(&drafts, |draft| draft.destination.map(Transport::as_str)))
     .bind(column(&drafts, |draft| json::to_string(&draft.outgoing)))
     .bind(column(&drafts, |draft| draft.erased))
     .bind(column(&drafts, |draft| draft.may_have_arrived))
@@ -166,7 +166,7 @@ pub async fn approve(db: &mut Db, drafts: &[&Draft]) -> Result<()> {
     .bind(column(drafts, |draft| draft.revision))
     .bind(column(drafts, |draft| draft.decided_by.as_deref()))
     .bind(column(drafts, |draft| draft.decided_at))
-    .bind(column(drafts, |draft| draft.destination.map(Carrier::as_str)))
+    .bind(column(drafts, |draft| draft.destination.map(Transport::as_str)))
     .bind(column(drafts, |draft| json::to_string(&draft.outgoing)))
     .execute(db)
     .await?;

@@ -1,5 +1,5 @@
 use super::{Db, Result};
-use crate::{contract::Pause, domain::Time};
+use crate::domain::{Pause, Time};
 
 const EVERY_KIND: &str = "*";
 /// An advisory lock, because those are granted in turn: senders cannot starve a pause.

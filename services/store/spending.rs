@@ -1,5 +1,5 @@
 use super::{Db, Result, column};
-use crate::domain::{Budget, Time};
+use crate::domain::{Budget, Time, guards::Exhausted};
 
 /// For a budget that the gate's lock does not cover.
 pub async fn lock(db: &mut Db, budget: &Budget) -> Result<()> {
@@ -11,11 +11,7 @@ pub async fn lock(db: &mut Db, budget: &Budget) -> Result<()> {
 }
 
 /// Of the budgets that are used up, the one that has room last, and when.
-pub async fn exhausted<'a>(
-    db: &mut Db,
-    budgets: &'a [Budget],
-    now: Time,
-) -> Result<Option<(&'a Budget, Time)>> {
+pub async fn exhausted<'a>(db: &mut Db, budgets: &'a [Budget], now: Time) -> Result<Option<Exhausted<'a>>> {
     if budgets.is_empty() {
         return Ok(None);
     }
@@ -28,11 +24,7 @@ pub async fn exhausted<'a>(
     .bind(column(budgets, |budget| i64::from(budget.allowance.limit.get())))
     .fetch_all(db)
     .await?;
-    let room_times = budgets
-        .iter()
-        .zip(oldest_counted)
-        .filter_map(|(budget, oldest)| Some((budget, oldest? + budget.allowance.per.delta())));
-    Ok(room_times.filter(|(_, room_at)| *room_at > now).max_by_key(|(_, room_at)| *room_at))
+    Ok(Exhausted::among(budgets, oldest_counted, now))
 }
 
 /// Each budget at most once.

@@ -1,11 +1,10 @@
+use super::{Db, Result, column, drafts};
+use crate::domain::{Draft, TaskState, Time, named_enum};
 use std::time::Duration;
 
 use serde::Serialize;
 use sqlx::Row;
 use uuid::Uuid;
-
-use super::{Db, Result, column, drafts};
-use crate::domain::{Draft, Time, named_enum};
 
 named_enum! {
     JobName { Write = "write", Deliver = "deliver", Notify = "notify", Remind = "remind" }
@@ -205,22 +204,13 @@ pub async fn complete(db: &mut Db, task: &Task) -> Result<bool> {
     Ok(on_claimed(sql, &task.claim).execute(db).await?.rows_affected() == 1)
 }
 
-#[derive(PartialEq)]
-pub enum Delivery {
-    Missing,
-    Waiting,
-    UnderWay,
-    /// It has succeeded, and its report has yet to be applied.
-    Arrived,
-}
-
-pub async fn delivery_of(db: &mut Db, draft: Uuid) -> Result<Delivery> {
+pub async fn delivery_state(db: &mut Db, draft: Uuid) -> Result<TaskState> {
     let sql = "SELECT in_flight, due_at IS NULL FROM tasks WHERE job = 'deliver' AND draft = $1";
     Ok(match sqlx::query_as(sql).bind(draft).fetch_optional(db).await? {
-        None => Delivery::Missing,
-        Some((false, _)) => Delivery::Waiting,
-        Some((true, false)) => Delivery::UnderWay,
-        Some((true, true)) => Delivery::Arrived,
+        None => TaskState::Missing,
+        Some((false, _)) => TaskState::Waiting,
+        Some((true, false)) => TaskState::UnderWay,
+        Some((true, true)) => TaskState::Arrived,
     })
 }
 

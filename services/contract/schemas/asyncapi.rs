@@ -1,7 +1,7 @@
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
-use super::{Components, routes::summary_of};
+use super::Components;
 use crate::{
     contract::{AdminMessage, CommandResult},
     domain::{CloudEvent, Draft, EventData, Verb},
@@ -70,7 +70,7 @@ pub(super) fn asyncapi() -> Value {
             verb.as_str(),
             &format!("commands.{verb}.{{kind}}"),
             "receive",
-            summary_of(verb),
+            verb.spec().summary,
             types.command(verb, true),
         )
     }));

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 pub use openapi::openapi;
 
-use super::{CommandMessage, CommandResult, NativeProposal, ProblemDocument, Receipt, fields_of};
+use super::{CommandMessage, CommandResult, NativeProposal, ProblemDocument, Receipt};
 use crate::domain::{CloudEvent, Draft, EventData, Verb};
 
 /// Each file's path under `proto-schemas/`, and its text.
@@ -40,12 +40,11 @@ fn standalone<T: JsonSchema>(name: &str, is_output: bool) -> (String, Value) {
 
 /// Leaves the fields that one verb takes.
 fn narrow_command(mut schema: Value, verb: Verb, is_on_nats: bool) -> Value {
-    let fields = fields_of(verb);
+    let fields = verb.spec();
     let envelope: &[&str] = if is_on_nats { &["id", "draft", "by"] } else { &[] };
     let required = [envelope, fields.required].concat();
     if let Some(properties) = schema["properties"].as_object_mut() {
-        properties
-            .retain(|name, _| required.contains(&name.as_str()) || fields.optional.contains(&name.as_str()));
+        properties.retain(|name, _| required.contains(&name.as_str()) || fields.takes(name));
     }
     if !required.contains(&"revision") {
         schema["properties"]["revision"]["type"] = json!(["integer", "null"]);

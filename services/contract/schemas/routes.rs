@@ -213,27 +213,11 @@ pub(super) fn routes(types: &mut Components) -> Vec<Route> {
             "post",
             &format!("/v1/drafts/{{id}}/{verb}"),
             verb.as_str(),
-            summary_of(verb),
+            verb.spec().summary,
             types.output::<Draft>(),
         )
         .with_body(types.command(verb, false))
         .command()
     }));
     routes
-}
-
-pub(super) fn summary_of(verb: Verb) -> &'static str {
-    match verb {
-        Verb::Approve => "Approve one revision, with any changes",
-        Verb::Reject => "Reject one revision",
-        Verb::Edit => "Change a pending draft",
-        Verb::Write => "Fill a null body",
-        Verb::Redraft => "Ask the kind's model for another text",
-        Verb::Retry => "Deliver a failed send again",
-        Verb::Cancel => "Stop a send that has not left",
-        Verb::Sent => "Report that a send was delivered",
-        Verb::Failed => "Report that a send could not be delivered",
-        Verb::Attempted | Verb::WriteFailed | Verb::NotifyFailed => "Internal",
-        Verb::Reopen => "Make a key's latest, expired draft pending again",
-    }
 }

@@ -8,9 +8,9 @@ fn refusals_come_in_the_documented_order() {
     assert_eq!(world.command_at(7, approve()), Err(StaleRevision));
     world.pass_hours(48);
     assert_eq!(world.command_at(7, approve()), Err(Expired));
-    assert_eq!(world.command_at(7, Action::Approve(new_body("\0"))), Err(Invalid));
-    world.command(Action::Reopen).unwrap();
-    world.command(Action::Reject).unwrap();
+    assert_eq!(world.command_at(7, with_body(Verb::Approve, "\0")), Err(Invalid));
+    world.command(plain(Verb::Reopen)).unwrap();
+    world.command(plain(Verb::Reject)).unwrap();
     assert_eq!(world.command_at(7, approve()), Err(NotPending));
 }
 
@@ -18,7 +18,7 @@ fn refusals_come_in_the_documented_order() {
 fn approving_with_changes_records_the_edit_first() {
     let mut world = World::new();
     world.propose(1, "a");
-    world.command(Action::Approve(new_body("b"))).unwrap();
+    world.command(with_body(Verb::Approve, "b")).unwrap();
     assert_eq!((world.draft().revision, world.body()), (2, "b"));
     assert_eq!(world.event_types(), [EventType::Created, EventType::Edited, EventType::Approved]);
 }
@@ -27,7 +27,7 @@ fn approving_with_changes_records_the_edit_first() {
 fn an_edit_that_changes_nothing_keeps_the_revision() {
     let mut world = World::new();
     world.propose(1, "a");
-    world.command(Action::Edit(new_body("a"))).unwrap();
+    world.command(with_body(Verb::Edit, "a")).unwrap();
     assert_eq!((world.draft().revision, world.draft().edited), (1, false));
 }
 
@@ -45,24 +45,24 @@ fn write_fills_only_a_null_body() {
 fn an_expired_draft_stays_closed_once_its_source_has_moved_on() {
     let mut world = World::new();
     world.propose(1, "a");
-    assert_eq!(world.command(Action::Reopen), Err(NotExpired));
+    assert_eq!(world.command(plain(Verb::Reopen)), Err(NotExpired));
     world.pass_hours(48);
     world.withdraw(1, Withdraw::Yes);
-    assert_eq!(world.command(Action::Reopen), Err(Superseded));
+    assert_eq!(world.command(plain(Verb::Reopen)), Err(Superseded));
 }
 
 #[test]
 fn a_withdrawal_cancels_only_what_our_sender_has_yet_to_deliver() {
-    let mut world = World::with(Policy { destination: Some(Carrier::Webhook), ..Policy::default() });
-    for (version, step) in [(1, Step::Sent), (2, Step::Failed), (3, Step::Attempted)] {
+    let mut world = World::with(Policy { destination: Some(Transport::Webhook), ..Policy::default() });
+    for (version, verb) in [(1, Verb::Sent), (2, Verb::Failed), (3, Verb::Attempted)] {
         world.propose(version, &version.to_string());
         world.command(approve()).unwrap();
-        world.command(Action::Step(step)).unwrap();
+        world.command(plain(verb)).unwrap();
     }
     world.policy.destination = None;
     world.propose(4, "own consumer");
     world.command(approve()).unwrap();
-    assert_eq!(world.command(Action::Step(Step::Cancel)), Err(NoDestination));
+    assert_eq!(world.command(plain(Verb::Cancel)), Err(NoDestination));
     world.withdraw(5, Withdraw::Yes);
     let statuses: Vec<Status> = world.record.drafts.iter().map(|draft| draft.status).collect();
     assert_eq!(statuses, [Status::Sent, Status::Cancelled, Status::Cancelled, Status::Approved]);

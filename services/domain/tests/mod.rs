@@ -47,21 +47,13 @@ impl World {
         self.draft().body.as_deref().unwrap()
     }
 
-    fn command_at(&mut self, revision: i32, action: Action) -> Result<(), RefusalCode> {
-        let command = Command {
-            draft: self.draft().id,
-            revision: Some(revision),
-            by: "support".into(),
-            action,
-            reason: None,
-            usage: None,
-            may_have_arrived: false,
-        };
+    fn command_at(&mut self, revision: i32, command: Command) -> Result<(), RefusalCode> {
+        let command = Command { draft: self.draft().id, revision: Some(revision), ..command };
         self.record.decide(&command, &self.policy, self.now).map_err(|refusal| refusal.code)
     }
 
-    fn command(&mut self, action: Action) -> Result<(), RefusalCode> {
-        self.command_at(self.draft().revision, action)
+    fn command(&mut self, command: Command) -> Result<(), RefusalCode> {
+        self.command_at(self.draft().revision, command)
     }
 
     fn pass_hours(&mut self, hours: i64) {
@@ -97,14 +89,19 @@ fn proposal(version: u32, body: &str) -> Proposal {
     proposal
 }
 
-fn approve() -> Action {
-    Action::Approve(Changes::default())
+/// `World` fills in the draft and the revision.
+fn plain(verb: Verb) -> Command {
+    Command::new(verb, Uuid::nil(), "support".into())
 }
 
-fn new_body(body: &str) -> Changes {
-    Changes { body: Some(body.into()), ..Changes::default() }
+fn approve() -> Command {
+    plain(Verb::Approve)
 }
 
-fn write(body: &str) -> Action {
-    Action::Write { body: body.into() }
+fn with_body(verb: Verb, body: &str) -> Command {
+    Command { changes: Changes { body: Some(body.into()), ..Changes::default() }, ..plain(verb) }
+}
+
+fn write(body: &str) -> Command {
+    with_body(Verb::Write, body)
 }

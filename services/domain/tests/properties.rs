@@ -4,36 +4,34 @@ use proptest::{
     test_runner::RngSeed,
 };
 
-use super::{Step as Delivery, *};
+use super::*;
 
 #[derive(Debug, Clone)]
 enum Step {
     Propose(u32, Option<u8>),
     Withdraw(u32, Withdraw),
     /// A command, and how many revisions behind its giver is.
-    Command(Action, i32),
+    Command(Command, i32),
     PassHours(i64),
 }
 
 fn steps() -> impl Strategy<Value = Vec<Step>> {
-    let action = prop_oneof![
+    let command = prop_oneof![
         Just(approve()),
-        Just(Action::Approve(new_body("approved edit"))),
-        Just(Action::Reject),
-        Just(Action::Edit(new_body("edit"))),
+        Just(with_body(Verb::Approve, "approved edit")),
+        Just(plain(Verb::Reject)),
+        Just(with_body(Verb::Edit, "edit")),
         Just(write("written")),
-        Just(Action::Reopen),
-        Just(Action::Redraft),
-        proptest::sample::select(
-            &[Delivery::Attempted, Delivery::Sent, Delivery::Failed, Delivery::Retry, Delivery::Cancel][..]
-        )
-        .prop_map(Action::Step),
+        Just(plain(Verb::Reopen)),
+        Just(plain(Verb::Redraft)),
+        proptest::sample::select(&[Verb::Attempted, Verb::Sent, Verb::Failed, Verb::Retry, Verb::Cancel][..])
+            .prop_map(plain),
     ];
     let step = prop_oneof![
         20 => (0..6u32, proptest::option::of(0..3u8)).prop_map(|(version, body)| Step::Propose(version, body)),
         4 => (0..6u32).prop_map(|version| Step::Withdraw(version, Withdraw::Yes)),
         1 => (0..6u32).prop_map(|version| Step::Withdraw(version, Withdraw::Final)),
-        20 => (action, 0..2).prop_map(|(action, behind)| Step::Command(action, behind)),
+        20 => (command, 0..2).prop_map(|(command, behind)| Step::Command(command, behind)),
         6 => (1..60i64).prop_map(Step::PassHours),
     ];
     vec(step, 1..60)
@@ -46,7 +44,7 @@ fn policies() -> impl Strategy<Value = Policy> {
         cooldown: cooldown.then_some(TimeDelta::hours(10)),
         update_fields: if partial { vec![Field::Context] } else { Field::ALL.to_vec() },
         writer: if skip == partial { Writer::External } else { Writer::Model },
-        destination: Some(Carrier::Webhook),
+        destination: Some(Transport::Webhook),
         ..Policy::default()
     })
 }
@@ -61,7 +59,7 @@ fn play(policy: Policy, steps: Vec<Step>) -> World {
             Step::Propose(version, None) => _ = world.hand_in(&unwritten(version + drift, "{}")),
             Step::Withdraw(version, how) => _ = world.withdraw(version + drift, how),
             Step::Command(..) if world.record.latest().is_none() => {}
-            Step::Command(action, behind) => _ = world.command_at(world.draft().revision - behind, action),
+            Step::Command(command, behind) => _ = world.command_at(world.draft().revision - behind, command),
             Step::PassHours(hours) => world.pass_hours(hours),
         }
     }

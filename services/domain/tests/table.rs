@@ -23,7 +23,7 @@ fn an_older_version_is_stale_even_after_the_draft_closed() {
 fn the_same_content_moves_the_mark_and_keeps_an_edit() {
     let mut world = World::new();
     world.propose(1, "a");
-    world.command(Action::Edit(new_body("edited"))).unwrap();
+    world.command(with_body(Verb::Edit, "edited")).unwrap();
     assert_eq!(world.propose(3, "a"), Unchanged);
     assert_eq!(world.body(), "edited");
     assert_eq!(world.propose(2, "b"), Stale);
@@ -107,7 +107,7 @@ fn skip_holds_while_a_draft_is_pending_or_decided_but_not_expired() {
     assert_eq!(world.propose(2, "b"), Skipped);
     world.pass_hours(48);
     assert_eq!(world.propose(3, "c"), Created);
-    world.command(Action::Reject).unwrap();
+    world.command(plain(Verb::Reject)).unwrap();
     assert_eq!(world.propose(4, "d"), Skipped);
 }
 

@@ -57,7 +57,7 @@ fn the_largest_accepted_draft_serializes_within_the_limit() {
     assert!(proposal(1, &body).content.check("42", "eu").is_ok());
     assert!(proposal(1, &format!("{body}\u{1}")).content.check("42", "eu").is_err());
     world.propose(1, &body);
-    world.command(Action::Reject).unwrap();
+    world.command(plain(Verb::Reject)).unwrap();
     let rejected = Draft { reason: Some("r".repeat(limits::REASON_BYTES)), ..world.draft().clone() };
     assert!(json::to_string(&rejected).len() <= limits::DRAFT_BYTES);
 }

@@ -1,14 +1,13 @@
 //! Shows how one content differs from another, word by word, in bounded time and space.
 
+use super::pages::shown;
+use crate::domain::{Content, FieldValue};
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use similar::{ChangeTag, TextDiff};
 use tokio::sync::Semaphore;
 use unicode_segmentation::UnicodeSegmentation;
-
-use super::pages::shown;
-use crate::domain::Content;
 
 /// For all the comparisons of one request. Past it they become coarser, and stay true.
 const TIME_BUDGET: Duration = Duration::from_millis(200);
@@ -51,10 +50,11 @@ pub(super) struct Comparer {
 
 impl Comparer {
     pub fn changes(&self, before: &Content, after: &Content) -> Vec<Change> {
-        let fields = ["To", "Subject", "Body", "Context"].into_iter().zip(texts(before)).zip(texts(after));
+        let fields = before.fields().into_iter().zip(after.fields());
         fields
-            .filter(|((_, before), after)| before != after)
-            .map(|((label, before), after)| Change { label, html: markup(&self.stretches(&before, &after)) })
+            .map(|((field, before), (_, after))| (field.label(), text_of(before), text_of(after)))
+            .filter(|(_, before, after)| before != after)
+            .map(|(label, before, after)| Change { label, html: markup(&self.stretches(&before, &after)) })
             .collect()
     }
 
@@ -86,11 +86,15 @@ impl Comparer {
     }
 }
 
-fn texts(content: &Content) -> [String; 4] {
-    let context: Vec<String> =
-        content.context.fields().into_iter().map(|(name, value)| format!("{name}: {value}")).collect();
-    [&content.to, &content.subject, &content.body, &Some(context.join("\n"))]
-        .map(|text| text.as_deref().unwrap_or_default().replace("\r\n", "\n"))
+fn text_of(value: FieldValue<'_>) -> String {
+    let text = match value {
+        FieldValue::Line(text) | FieldValue::Body(text) => text.unwrap_or_default().to_owned(),
+        FieldValue::Context(context) => {
+            let lines = context.fields().into_iter().map(|(name, value)| format!("{name}: {value}"));
+            lines.collect::<Vec<_>>().join("\n")
+        }
+    };
+    text.replace("\r\n", "\n")
 }
 
 /// Unchanged text and the change that follows it. Only a field's last stretch can lack a change.

@@ -1,10 +1,5 @@
 //! The open draft, and what has happened to it since it was opened.
 
-use axum::response::Response;
-use serde::Deserialize;
-use serde_json::{Value, json};
-use uuid::Uuid;
-
 use super::{
     Review,
     diff::{self, Change},
@@ -13,7 +8,7 @@ use super::{
     timeline,
 };
 use crate::{
-    domain::{Draft, Status, Time},
+    domain::{Draft, FieldValue, Status, Time},
     ledger::delivery_warnings,
     review::State,
     store::{events, keys},
@@ -22,6 +17,10 @@ use crate::{
         visible::{Piece, pieces},
     },
 };
+use axum::response::Response;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use uuid::Uuid;
 
 pub(super) async fn panel(
     review: State,
@@ -131,9 +130,19 @@ async fn changes_since(review: &Review, draft: &Draft, revision: i32) -> Result<
 fn view(draft: &Draft) -> Value {
     // Left out here, since passing through a JSON value would round its numbers.
     let mut view = json!(Draft { context: Default::default(), ..draft.clone() });
-    view["context"] = json!(draft.context_fields());
-    let mut texts = [&draft.to, &draft.subject, &draft.body].into_iter().flatten();
-    view["has_hidden_characters"] =
-        json!(texts.any(|text| pieces(text).iter().any(|piece| matches!(piece, Piece::Hidden(_)))));
+    let (mut lines, mut has_hidden_characters) = (Vec::new(), false);
+    let has_hidden = |text: &str| pieces(text).iter().any(|piece| matches!(piece, Piece::Hidden(_)));
+    for (field, value) in draft.content().fields() {
+        match value {
+            FieldValue::Line(text) => {
+                lines.extend(text.map(|text| json!({"name": field, "label": field.label(), "text": text})));
+                has_hidden_characters |= text.is_some_and(has_hidden);
+            }
+            FieldValue::Body(text) => has_hidden_characters |= text.is_some_and(has_hidden),
+            FieldValue::Context(_) => view["context"] = json!(draft.context_fields()),
+        }
+    }
+    view["lines"] = json!(lines);
+    view["has_hidden_characters"] = json!(has_hidden_characters);
     view
 }

@@ -8,7 +8,7 @@ use super::{
     diff::{self, Change, Comparer},
 };
 use crate::{
-    domain::{CloudEvent, Content, Draft, EventData, SENDER, Time},
+    domain::{Actor, CloudEvent, Content, Draft, EventData, Time},
     store::{
         self, Db,
         events::{self, Happening, History, PageSize},
@@ -106,9 +106,9 @@ fn title(event: &CloudEvent<EventData>) -> String {
         "sent" if data.draft.as_ref().is_some_and(|draft| draft.reason.is_some()) => {
             "Delivered to some recipients".to_owned()
         }
-        "sent" if by == SENDER => "Delivered".to_owned(),
+        "sent" if Actor::from(by) == Actor::Sender => "Delivered".to_owned(),
         "sent" => format!("Marked as sent by {by}"),
-        "failed" if by != SENDER => format!("Marked as failed by {by}{doubt}"),
+        "failed" if Actor::from(by) != Actor::Sender => format!("Marked as failed by {by}{doubt}"),
         "failed" if is_in_doubt => format!("Delivery was given up{doubt}"),
         "failed" => "Delivery failed".to_owned(),
         "cancelled" => format!("Cancelled by {by}{doubt}"),

@@ -1,23 +1,23 @@
 //! Reads a command off the broker.
 
+use crate::{
+    broker::Delivery,
+    contract::{AdminCommand, AdminMessage, AdminVerb, CommandMessage, Names, read_object},
+    domain::{Actor, Command, Digest, FieldError, Time, Verb, json},
+};
 use serde::Deserialize;
 use uuid::Uuid;
 
-use crate::{
-    broker::Delivery,
-    contract::{AdminAction, AdminMessage, AdminVerb, CommandMessage, Names, read_object},
-    domain::{Command, Digest, FieldError, Time, Verb, json},
-};
-
-pub(super) struct Request {
+/// A message of COMMANDS, with what could be read from it.
+pub(super) struct Received {
     pub delivery: Delivery,
     /// Without one, there is no subject to answer on.
     pub id: Option<String>,
-    pub order: Result<Order, FieldError>,
+    pub parsed: Result<Parsed, FieldError>,
 }
 
-pub(super) struct Order {
-    pub instruction: Instruction,
+pub(super) struct Parsed {
+    pub command: AnyCommand,
     pub verb: &'static str,
     /// Equal for repeats of one command, however their JSON is spelled.
     pub fingerprint: Digest,
@@ -25,20 +25,20 @@ pub(super) struct Order {
     pub given_at: Time,
 }
 
-pub(super) enum Instruction {
+pub(super) enum AnyCommand {
     /// The kind is from the subject, where the broker's permissions can see it.
     Draft {
         command: Command,
         kind: String,
     },
     Admin {
-        action: AdminAction,
-        by: String,
+        command: AdminCommand,
+        by: Actor,
     },
 }
 
-impl Instruction {
-    pub fn by(&self) -> &str {
+impl AnyCommand {
+    pub fn by(&self) -> &Actor {
         match self {
             Self::Draft { command, .. } => &command.by,
             Self::Admin { by, .. } => by,
@@ -48,13 +48,13 @@ impl Instruction {
     pub fn draft(&self) -> Option<Uuid> {
         match self {
             Self::Draft { command, .. } => Some(command.draft),
-            Self::Admin { action: AdminAction::Release(draft), .. } => Some(*draft),
+            Self::Admin { command: AdminCommand::Release(draft), .. } => Some(*draft),
             Self::Admin { .. } => None,
         }
     }
 }
 
-impl Request {
+impl Received {
     pub fn read(delivery: Delivery) -> Self {
         #[derive(Deserialize)]
         struct Identified {
@@ -63,27 +63,27 @@ impl Request {
         let identified =
             json::parse(&delivery.payload).ok().and_then(|raw| read_object::<Identified>(raw).ok());
         let id = identified.map(|found| found.id).filter(|id| CommandMessage::is_id(id));
-        Self { order: read_order(&delivery), id, delivery }
+        Self { parsed: parse(&delivery), id, delivery }
     }
 
-    pub fn valid_order(&self) -> Option<(&str, &Order)> {
-        Some((self.id.as_deref()?, self.order.as_ref().ok()?))
+    pub fn valid(&self) -> Option<(&str, &Parsed)> {
+        Some((self.id.as_deref()?, self.parsed.as_ref().ok()?))
     }
 }
 
-fn read_order(delivery: &Delivery) -> Result<Order, FieldError> {
+fn parse(delivery: &Delivery) -> Result<Parsed, FieldError> {
     if delivery.is_garbled {
         return Err(FieldError::whole(Delivery::GARBLED));
     }
     let (group, rest) = Names::split(&delivery.subject);
     let payload = json::parse(&delivery.payload).map_err(FieldError::whole)?;
     let unknown_verb = |message: String| FieldError::new("verb", message);
-    let (verb, instruction, canonical) = if group == "admin" {
+    let (verb, command, canonical) = if group == "admin" {
         let verb: AdminVerb = rest.parse().map_err(unknown_verb)?;
         let message: AdminMessage = read_object(payload)?;
         (
             verb.as_str(),
-            Instruction::Admin { action: message.action(verb)?, by: message.by.clone() },
+            AnyCommand::Admin { command: message.to_command(verb)?, by: message.by.as_str().into() },
             json::to_string(&message),
         )
     } else {
@@ -94,12 +94,12 @@ fn read_order(delivery: &Delivery) -> Result<Order, FieldError> {
         let message: CommandMessage = read_object(payload)?;
         (
             verb.as_str(),
-            Instruction::Draft { command: message.to_command(verb)?, kind: kind.to_owned() },
+            AnyCommand::Draft { command: message.to_command(verb)?, kind: kind.to_owned() },
             json::to_string(&message),
         )
     };
-    Ok(Order {
-        instruction,
+    Ok(Parsed {
+        command,
         verb,
         given_at: delivery.received_at,
         fingerprint: Digest::of_fields(&[rest.as_bytes(), canonical.as_bytes()]),

@@ -1,0 +1,83 @@
+//! Reads and changes the delivery task for `cancel`, `retry` and `release`. The rules for those are in
+//! `domain/delivery.rs`.
+
+use super::gate::{Decision, Gate};
+use crate::{
+    contract::Names,
+    domain::{Actor, Command, Digest, Draft, RefusalCode, Release, Status, TaskState, Verb, delivery},
+    ledger::{Ledger, effects, fixed_request::FixedRequest},
+    store::{
+        self, Db, events, held_sends, send_order,
+        tasks::{self, Change, JobName, NewTask},
+    },
+};
+use uuid::Uuid;
+
+impl Gate<'_> {
+    pub async fn prepare_cancel(&mut self, ledger: &mut Ledger, key: Digest, id: Uuid) -> Decision {
+        let task = self.task_state(ledger, id).await?;
+        ledger.record(key).under_way.extend((task == TaskState::UnderWay).then_some(id));
+        Ok(delivery::require_cancellable(task))
+    }
+
+    pub async fn prepare_retry(&mut self, ledger: &mut Ledger, key: Digest, id: Uuid) -> Decision {
+        let failed = ledger.record(key).draft(id).filter(|draft| draft.status == Status::Failed);
+        let Some(failed) = failed.cloned() else { return Ok(Ok(())) };
+        let task = self.task_state(ledger, id).await?;
+        match delivery::require_not_overtaken(send_order::overtaken_by(ledger.db(), &failed).await?) {
+            Ok(()) if task == TaskState::Missing => self.add_task(ledger.db(), &failed).await,
+            decision => Ok(decision),
+        }
+    }
+
+    /// Publishes a held send again, which the broker refuses if it has it, and lets its delivery go on.
+    pub async fn release(&mut self, ledger: &mut Ledger, draft: Draft, by: &Actor) -> Decision {
+        let (key, id, now) = (draft.key, draft.id, ledger.now);
+        let task = self.task_state(ledger, id).await?;
+        match Release::of(&draft, held_sends::contains(ledger.db(), id).await?, task, &self.pauses) {
+            Err(refusal) => return Ok(Err(refusal)),
+            Ok(Release::MarkSent) => {
+                let reason = Some("it had been delivered, and only the report was lost".to_owned());
+                let sent = Command { reason, ..Command::new(Verb::Sent, id, by.clone()) };
+                return Ok(ledger.record(key).decide(&sent, &self.config.kind(&draft.kind).policy, now));
+            }
+            Ok(Release::Send) => {}
+        }
+        if task == TaskState::Missing
+            && let Err(refusal) = self.add_task(ledger.db(), &draft).await?
+        {
+            return Ok(Err(refusal));
+        }
+        tasks::change(ledger.db(), JobName::Deliver, Change::AwaitSend, &[id]).await?;
+        held_sends::remove(ledger.db(), &[id]).await?;
+        let approval = events::approval_of(ledger.db(), &draft).await?;
+        ledger
+            .messages
+            .extend(approval.and_then(|approval| effects::send(&approval, &Names::new(&self.config.prefix))));
+        ledger.record(key).release(draft, by, now);
+        Ok(Ok(()))
+    }
+
+    async fn task_state(&mut self, ledger: &mut Ledger, draft: Uuid) -> store::Result<TaskState> {
+        self.save_deliveries(ledger).await?;
+        tasks::delivery_state(ledger.db(), draft).await
+    }
+
+    /// Makes the task again from today's config. It is not yet due.
+    async fn add_task(&self, db: &mut Db, draft: &Draft) -> Decision {
+        if draft.destination.is_none() {
+            return Ok(Ok(()));
+        }
+        let approval = events::approval_of(db, draft).await?;
+        let send = approval.as_ref().and_then(|approval| approval.send(&self.config.prefix));
+        let Some((destination, send)) = self.config.kind(&draft.kind).destination.as_deref().zip(send) else {
+            return Ok(Err(RefusalCode::NoDestination.because("the kind no longer has a destination")));
+        };
+        let input = match FixedRequest::new(destination, send.data) {
+            Ok(request) => Some(request.into_task_input(&send)),
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        let task = NewTask { draft: draft.id, lane: &draft.kind, delay: None, input };
+        tasks::add(db, JobName::Deliver, &[task]).await.map(Ok)
+    }
+}
