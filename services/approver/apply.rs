@@ -116,7 +116,7 @@ async fn open_ledger(
             keys.push(key);
         }
     }
-    let found = drafts::origins(&mut transaction, &ids).await?;
+    let found = drafts::headers(&mut transaction, &ids).await?;
     let wanted: Vec<(Digest, Uuid)> = found.iter().map(|draft| (draft.key, draft.id)).collect();
     keys.extend(wanted.iter().map(|(key, _)| *key));
     let mut ledger = Ledger::open(transaction, keys).await?;

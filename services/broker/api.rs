@@ -31,7 +31,7 @@ pub struct StreamState {
 }
 
 impl StreamState {
-    /// Some of them may have been deleted.
+    /// Returns the sequences from the first message to the last. Some between them may have been deleted.
     pub fn sequences(&self) -> RangeInclusive<u64> {
         self.first_seq.max(1)..=self.last_seq
     }
@@ -112,7 +112,8 @@ impl Broker {
         self.find_message(stream, json!({"last_by_subj": subject})).await
     }
 
-    /// The messages at these sequences, in their order. It needs no consumer, and leaves nothing behind.
+    /// Reads the messages at these sequences, in their order. It needs no consumer, and leaves nothing
+    /// behind.
     pub fn scan<'a>(
         &'a self,
         stream: Stream,
@@ -123,7 +124,7 @@ impl Broker {
         reads.buffered(READS_IN_FLIGHT).try_filter_map(|found| ready(Ok(found))).boxed()
     }
 
-    /// The server overwrites its bytes.
+    /// Deletes a message, and has the server overwrite its bytes on disk.
     pub async fn erase_message(&self, stream: Stream, sequence: u64) -> anyhow::Result<()> {
         self.call::<Value>(
             format!("STREAM.MSG.DELETE.{}", self.names.stream(stream)),

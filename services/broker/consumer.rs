@@ -41,14 +41,15 @@ pub struct Delivery {
 impl Delivery {
     pub const GARBLED: &str = "its NATS subject or headers are malformed or not UTF-8";
 
-    /// For a delivery from INTAKE.
+    /// Reads a delivery from INTAKE as the message that its source handed in.
     pub fn message(&self) -> Message {
         let source = limits::clip(Names::split(&self.subject).1, limits::ID_BYTES);
         Message::new(source, self.meta.clone(), self.payload.clone(), self.received_at)
     }
 }
 
-/// A header can only make a message older, so no producer can block a key with it.
+/// Returns when a replayed message was first stored. The header can only make it older, so no producer can
+/// block a key with a time in the future.
 pub(super) fn first_received(header: Option<&str>, stored_at: Time) -> Time {
     let claimed = header.and_then(|nanos| nanos.parse().ok()).map(Time::from_timestamp_nanos);
     claimed.map_or(stored_at, |claimed| claimed.min(stored_at))
@@ -69,6 +70,12 @@ impl Broker {
             self.tell(subject.clone(), Bytes::from_static(answer)).await;
         }
     }
+}
+
+struct Pulled {
+    delivery: Delivery,
+    /// How many messages the stream has after this one.
+    pending: u64,
 }
 
 pub struct Consumer {
@@ -130,9 +137,9 @@ impl Consumer {
             batch.extend(self.broker.unreadable_deliveries(self.stream).await?);
             self.connection_count = connection_count;
         }
-        // Stragglers of a pull that timed out.
+        // Messages can still arrive for an earlier pull that timed out.
         while let Some(Some(message)) = self.subscription().await?.next().now_or_never() {
-            batch.extend(self.delivery(message).map(|(delivery, _)| delivery));
+            batch.extend(self.delivery(message).map(|pulled| pulled.delivery));
         }
         if batch.is_empty() {
             self.pull(batch, 1, Some(LONG_PULL)).await?;
@@ -168,7 +175,7 @@ impl Consumer {
             let message = next.await.ok().flatten().context("the consumer does not answer")?;
             let (status, ends_this_pull) = (message.status, message.subject.as_str() == reply);
             let description = message.description.clone().unwrap_or_default();
-            if let Some((delivery, pending)) = self.delivery(message) {
+            if let Some(Pulled { delivery, pending }) = self.delivery(message) {
                 batch.push(delivery);
                 self.pending = pending;
             } else if ends_this_pull {
@@ -192,7 +199,7 @@ impl Consumer {
 
     /// A stored message is told from the server's status by its ack subject, since a producer can
     /// put a status line into its own headers.
-    fn delivery(&self, message: async_nats::Message) -> Option<(Delivery, u64)> {
+    fn delivery(&self, message: async_nats::Message) -> Option<Pulled> {
         let message = jetstream::Message { message, context: self.broker.jetstream.clone() };
         let info = message.info().ok()?;
         let (sequence, pending, is_redelivery) = (info.stream_sequence, info.pending, info.delivered > 1);
@@ -210,6 +217,6 @@ impl Consumer {
             is_garbled: false,
             sequence,
         };
-        Some((delivery, pending))
+        Some(Pulled { delivery, pending })
     }
 }

@@ -21,6 +21,8 @@ pub use access::BrokerAccess;
 pub use api::{StoredMessage, StreamInfo};
 pub use consumer::{Consumer, Delivery};
 pub use publish::{Outgoing, PublishError, Stored};
+pub use state::StoredPollState;
+pub use streams::IfMissing;
 
 const META_HEADER: &str = "Draftgate-Meta";
 /// On a replayed message, its first broker time in epoch nanoseconds.
@@ -78,7 +80,7 @@ impl Broker {
         self.client.server_info()
     }
 
-    /// Rises with every reconnect.
+    /// Counts the connections made so far, so a change shows that there was a reconnect.
     pub fn connection_count(&self) -> u64 {
         self.client.statistics().connects.load(Ordering::Relaxed)
     }

@@ -31,7 +31,8 @@ pub struct Outgoing {
 }
 
 impl Outgoing {
-    /// Carries no id, so the broker stores it even if it has just seen the same bytes.
+    /// Makes a message for INTAKE without an id, so the broker stores it even if it has just seen the same
+    /// bytes.
     pub fn intake(names: &Names, message: &Message) -> Self {
         Self {
             subject: names.intake(&message.source),
@@ -56,7 +57,7 @@ impl Outgoing {
 
 #[derive(Debug, Clone, Copy)]
 pub struct Stored {
-    /// Zero if the broker only said that the subject is taken.
+    /// This is zero if the broker only said that the subject is taken.
     pub sequence: u64,
     pub duplicate: bool,
 }

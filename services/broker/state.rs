@@ -9,13 +9,18 @@ use crate::{
     domain::json,
 };
 
+pub struct StoredPollState {
+    pub state: PollState,
+    /// Whoever replaces the state must name this sequence. It is 0 if the poll has never run.
+    pub sequence: u64,
+}
+
 impl Broker {
-    /// The state, and the sequence to name when replacing it.
-    pub async fn poll_state(&self, source: &str) -> anyhow::Result<(PollState, u64)> {
+    pub async fn poll_state(&self, source: &str) -> anyhow::Result<StoredPollState> {
         let stored = self.last_message(Stream::State, &self.names.poll(source)).await?;
         let state = stored.as_ref().and_then(|message| message.json());
         let state = state.unwrap_or_else(|| PollState { source: source.to_owned(), ..PollState::default() });
-        Ok((state, stored.map_or(0, |message| message.seq)))
+        Ok(StoredPollState { state, sequence: stored.map_or(0, |message| message.seq) })
     }
 
     /// Gives the new sequence, or `None` if another replica has replaced the state since.
@@ -35,7 +40,8 @@ impl Broker {
         Ok(stored.and_then(|message| message.json()))
     }
 
-    /// It does not wait for the broker, so that a stranger's request holds nothing open.
+    /// Notes a source's last refused request. It does not wait for the broker, so that a stranger's request
+    /// holds nothing open.
     pub fn note_refused_webhook(&self, source: &str, reason: &str) {
         let refused = RefusedWebhook { source: source.into(), reason: reason.into(), at: chrono::Utc::now() };
         let (broker, subject) = (self.clone(), self.names.refused_webhook(source));
@@ -52,8 +58,8 @@ impl Broker {
         self.note(self.names.events_lost(), when).await
     }
 
-    /// From which sequence EVENTS is whole, given that of its first message. `erase` moves events to
-    /// the stream's end, which loses none.
+    /// Returns the sequence from which EVENTS lacks no event, given that of its first message. It can be
+    /// earlier than `first`, because `erase` moves events to the stream's end, which loses none.
     pub async fn events_whole_from(&self, first: u64) -> anyhow::Result<u64> {
         let stored = self.last_message(Stream::State, &self.names.events_replaced()).await?;
         let replaced: Option<Range<u64>> = stored.and_then(|message| message.json());

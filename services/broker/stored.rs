@@ -37,7 +37,7 @@ impl Broker {
         Ok(found)
     }
 
-    /// A message of INTAKE, if the stream still holds it.
+    /// Reads a message of INTAKE, if the stream still holds it.
     pub async fn stored_intake(&self, sequence: u64) -> anyhow::Result<Option<Message>> {
         let stored = self.stored_message(Stream::Intake, sequence).await?;
         Ok(stored.map(|stored| self.as_intake(stored)))
@@ -47,7 +47,7 @@ impl Broker {
         as_delivery(stored).message()
     }
 
-    /// Those of the messages at these sequences that the stream still holds.
+    /// Reads those of the messages at these sequences that the stream still holds, and acknowledges none.
     pub async fn peek(
         &self,
         stream: Stream,
@@ -56,7 +56,7 @@ impl Broker {
         self.scan(stream, sequences).map_ok(as_delivery).try_collect().await
     }
 
-    /// The first message on the subject at or after a sequence.
+    /// Reads the first message on the subject at or after a sequence, and does not acknowledge it.
     pub async fn peek_next(
         &self,
         stream: Stream,

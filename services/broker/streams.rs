@@ -33,10 +33,17 @@ fn require(what: &str, actual: &Value, wanted: &Value) -> anyhow::Result<()> {
     Ok(())
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum IfMissing {
+    Create,
+    Fail,
+}
+
 impl Broker {
-    /// Checks what exists. What is missing is created if `create` is set, and is an error if not.
-    /// Size limits and replicas are the operator's, and are left alone.
-    pub async fn ensure_streams(&self, create: bool) -> anyhow::Result<()> {
+    /// Checks that no stream has a setting that can lose messages. Size limits and replicas are the
+    /// operator's, and are left alone.
+    pub async fn ensure_streams(&self, if_missing: IfMissing) -> anyhow::Result<()> {
+        let create = if_missing == IfMissing::Create;
         for stream in Stream::ALL {
             let name = self.names.stream(stream);
             let info = match self.stream_info(stream).await? {

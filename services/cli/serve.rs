@@ -1,5 +1,6 @@
 use super::settings::{ConfigFile, Logging, Servers};
 use crate::{
+    broker::IfMissing,
     config::Config,
     server::{
         Environment, Service,
@@ -124,7 +125,7 @@ impl Plan {
             Some(store) => store.require_migrated().await?,
             None => {}
         }
-        broker.ensure_streams(self.migrate).await?;
+        broker.ensure_streams(if self.migrate { IfMissing::Create } else { IfMissing::Fail }).await?;
 
         let environment = Environment::new(self.config, broker, store, shutdown.clone());
         let services = names.iter().map(|name| name.start(&environment)).collect::<anyhow::Result<_>>()?;

@@ -154,7 +154,7 @@ impl Drafter {
         {
             return Ok(Err(self.wait_for_budget(task, budget, room_at, now)));
         }
-        if !tasks::begin_attempt(&mut transaction, &task.claim).await? {
+        if tasks::begin_attempt(&mut transaction, &task.claim).await? == tasks::ClaimState::Lost {
             return Ok(Err(Next::Parked.quietly()));
         }
         spending::spend(&mut transaction, budgets, now).await?;

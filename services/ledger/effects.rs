@@ -65,7 +65,7 @@ pub(super) async fn write(
     }
     if !deliveries.is_empty() {
         let keys = Vec::from_iter(events.iter().map(|event| event.data.key.id));
-        wakes.extend(send_order::start_next(db, &keys).await?.then_some(JobName::Deliver));
+        wakes.extend(send_order::start_next(db, &keys).await?);
     }
     messages.extend(approvals.into_values());
     message_outbox::add(db, &messages).await?;

@@ -127,9 +127,10 @@ async fn log(db: &mut Db, events: &[Event], names: &Names) -> Result<EventBatch>
     let queued: Vec<QueuedEvent> = std::iter::zip(events, payloads)
         .map(|(event, payload)| {
             let key = &event.data.key;
-            QueuedEvent::new(names, (key.id, key.sequence), event.event_type.as_str(), &key.kind, payload)
+            let id = events::EventId { key: key.id, sequence: key.sequence };
+            QueuedEvent::new(names, id, event.event_type.as_str(), &key.kind, payload)
         })
         .collect();
-    let positions: Vec<(Digest, i64)> = queued.iter().map(|event| event.position).collect();
+    let positions: Vec<events::EventId> = queued.iter().map(|event| event.position).collect();
     Ok(EventBatch { id: event_outbox::add(db, &positions).await?, events: queued })
 }

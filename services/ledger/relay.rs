@@ -4,9 +4,10 @@
 use crate::{
     broker::{Broker, Outgoing, PublishError, Stored},
     contract::{Names, Stream},
-    domain::{CloudEvent, Digest, Draft, Event},
+    domain::{CloudEvent, Draft, Event},
     store::{
-        self, Store, event_outbox, events,
+        self, Store, event_outbox,
+        events::{self, EventId, StoredEvent},
         message_outbox::{self, QueuedMessage},
         recovery_notes,
         tasks::JobName,
@@ -44,22 +45,16 @@ pub struct EventBatch {
 }
 
 pub struct QueuedEvent {
-    pub position: (Digest, i64),
+    pub position: EventId,
     message: Outgoing,
 }
 
 impl QueuedEvent {
-    pub fn new(
-        names: &Names,
-        position: (Digest, i64),
-        event_type: &str,
-        kind: &str,
-        payload: String,
-    ) -> Self {
+    pub fn new(names: &Names, position: EventId, event_type: &str, kind: &str, payload: String) -> Self {
         let message = Outgoing {
-            subject: names.event(event_type, kind, position.0),
+            subject: names.event(event_type, kind, position.key),
             payload: payload.into(),
-            id: Some(Event::id(position.0, position.1)),
+            id: Some(Event::id(position.key, position.sequence)),
             ..Outgoing::default()
         };
         Self { position, message }
@@ -154,12 +149,12 @@ impl Lane for EventLane<'_> {
 
     async fn claim(&self) -> store::Result<Option<EventBatch>> {
         let mut db = self.0.store.db().await?;
-        let Some((id, positions)) = event_outbox::claim(&mut db).await? else { return Ok(None) };
-        let logged = events::at_positions(&mut db, &positions).await?;
-        let queue = |(key, sequence, event_type, kind, payload): events::Logged| {
-            QueuedEvent::new(&self.0.broker.names, (key, sequence), &event_type, &kind, payload)
+        let Some(row) = event_outbox::claim(&mut db).await? else { return Ok(None) };
+        let logged = events::by_id(&mut db, &row.events()).await?;
+        let queue = |StoredEvent { id, event_type, kind, payload }| {
+            QueuedEvent::new(&self.0.broker.names, id, &event_type, &kind, payload)
         };
-        Ok(Some(EventBatch { id, events: logged.into_iter().map(queue).collect() }))
+        Ok(Some(EventBatch { id: row.id, events: logged.into_iter().map(queue).collect() }))
     }
 
     async fn publish(&self, batches: Vec<EventBatch>) -> store::Result<Option<String>> {
@@ -172,7 +167,7 @@ impl Lane for EventLane<'_> {
         let (mut finished, mut remaining) = (Vec::new(), results.iter());
         for batch in &batches {
             let outcomes = batch.events.iter().zip(remaining.by_ref());
-            let left: Vec<(Digest, i64)> =
+            let left: Vec<EventId> =
                 outcomes.filter(|(_, result)| result.is_err()).map(|(event, _)| event.position).collect();
             if left.is_empty() {
                 finished.push(batch.id);
@@ -219,10 +214,10 @@ impl Lane for MessageLane<'_> {
         let stored: Vec<Uuid> =
             sent().filter(|(_, result)| result.is_ok()).map(|(message, _)| message.id).collect();
         let position = last_sequence(sent().filter(|(message, _)| message.is_send).map(|(_, result)| result));
-        let has_released = message_outbox::remove(&mut *self.0.store.db().await?, &stored, position).await?;
+        let to_wake = message_outbox::remove(&mut *self.0.store.db().await?, &stored, position).await?;
         fail_point::pass("after-clearing-messages");
-        if has_released {
-            self.0.broker.wake(JobName::Deliver).await;
+        if let Some(job) = to_wake {
+            self.0.broker.wake(job).await;
         }
         Ok(results.into_iter().find_map(Result::err).map(|error| error.to_string()))
     }

@@ -13,7 +13,7 @@ use crate::{
     store::{
         self, Store,
         message_outbox::{self, QueuedMessage},
-        tasks::{self, Claim, JobName, Task},
+        tasks::{self, Claim, ClaimState, JobName, Release, Task},
     },
     support::{
         backoff::Backoff,
@@ -130,7 +130,7 @@ impl<J: Job> Worker<J> {
     ) -> store::Result<Duration> {
         let mut db = self.store.db().await?;
         let mut pause = POLL_INTERVAL;
-        for (lane, seconds_until_due) in tasks::lanes(&mut db, J::NAME).await? {
+        for tasks::WaitingLane { lane, seconds_until_due } in tasks::lanes(&mut db, J::NAME).await? {
             let count = busy.entry(lane.clone()).or_default();
             let room = self.job.capacity(&lane).saturating_sub(*count);
             if room == 0 {
@@ -177,13 +177,16 @@ impl<J: Job> Worker<J> {
     async fn finish(&self, task: &Task, verdict: &TaskResult) -> store::Result<()> {
         let mut transaction = self.store.begin().await?;
         let (db, claim) = (&mut *transaction, &task.claim);
-        let may_report = match verdict.next {
+        let state = match verdict.next {
             Next::Done => tasks::complete(db, task).await?,
-            Next::After(delay) => tasks::release(db, claim, Some(delay), false).await?,
-            Next::Parked => tasks::release(db, claim, None, false).await?,
-            Next::Delivered => tasks::release(db, claim, None, true).await.map(|_| true)?,
+            Next::After(delay) => tasks::release(db, claim, Release::DueAfter(delay)).await?,
+            Next::Parked => tasks::release(db, claim, Release::Parked).await?,
+            Next::Delivered => {
+                tasks::release(db, claim, Release::Delivered).await.map(|_| ClaimState::Held)?
+            }
         };
-        let messages: Vec<QueuedMessage> = verdict.report.iter().filter(|_| may_report).cloned().collect();
+        let messages: Vec<QueuedMessage> =
+            verdict.report.iter().filter(|_| state == ClaimState::Held).cloned().collect();
         message_outbox::add(db, &messages).await?;
         fail_point::pass("before-storing-result");
         transaction.commit().await?;

@@ -183,7 +183,7 @@ impl Notifier {
             Failure::TooLarge => (Next::Done, "Slack refuses the card's blocks".to_owned()),
         };
         let reason = limits::clip(&cause, limits::REASON_BYTES);
-        if !cards::note_failure(&mut db, task.draft.id, &reason).await? {
+        if cards::note_failure(&mut db, task.draft.id, &reason).await? == cards::CardError::SameAsLast {
             return Ok(next.quietly());
         }
         let fields = CommandMessage { reason: Some(reason), ..CommandMessage::default() };

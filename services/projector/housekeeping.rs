@@ -89,10 +89,10 @@ impl Projector {
             spent_sends::before(&mut *self.store.db().await?, cutoff, BATCH_DRAFTS).await
         })
         .await?;
-        for (draft, kind) in &spent {
-            self.broker.purge_subject(Stream::Sends, self.broker.names.send(kind, *draft)).await?;
+        for send in &spent {
+            self.broker.purge_subject(Stream::Sends, self.broker.names.send(&send.kind, send.draft)).await?;
         }
-        let drafts: Vec<Uuid> = spent.iter().map(|(draft, _)| *draft).collect();
+        let drafts: Vec<Uuid> = spent.iter().map(|send| send.draft).collect();
         Ok(store::in_time(async { spent_sends::remove(&mut *self.store.db().await?, &drafts).await }).await?)
     }
 

@@ -10,9 +10,10 @@ use futures_util::{TryStreamExt, future::BoxFuture};
 use crate::{
     broker::{Broker, StoredMessage},
     contract::Stream,
-    domain::{CloudEvent, Digest, Draft, EventData, Time},
+    domain::{CloudEvent, Draft, EventData},
     store::{
-        self, Admission, Db, StoreError, events,
+        self, Admission, Db, StoreError,
+        events::{self, PublishedEvent},
         recovery_notes::{self, Note},
         stream_positions,
     },
@@ -76,13 +77,17 @@ impl Admission for Continuity {
 }
 
 /// The key, sequence and time of the event that a message is, or was made from.
-fn event_behind(stream: Stream, message: &StoredMessage) -> Option<(Digest, i64, Time)> {
+fn event_behind(stream: Stream, message: &StoredMessage) -> Option<PublishedEvent> {
     match stream {
-        Stream::Sends => {
-            message.json().map(|send: CloudEvent<Draft>| (send.data.key, send.sequence, send.time))
-        }
-        _ => {
-            message.json().map(|event: CloudEvent<EventData>| (event.data.key.id, event.sequence, event.time))
-        }
+        Stream::Sends => message.json().map(|send: CloudEvent<Draft>| PublishedEvent {
+            key: send.data.key,
+            sequence: send.sequence,
+            time: send.time,
+        }),
+        _ => message.json().map(|event: CloudEvent<EventData>| PublishedEvent {
+            key: event.data.key.id,
+            sequence: event.sequence,
+            time: event.time,
+        }),
     }
 }

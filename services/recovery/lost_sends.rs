@@ -40,11 +40,11 @@ pub async fn hold_all(db: &mut Db, broker: &Broker) -> anyhow::Result<()> {
     let (mut before, mut held) = (None, 0);
     loop {
         let candidates = held_sends::candidates(db, before, DRAFTS_AT_A_TIME).await?;
-        let Some((last, ..)) = candidates.last() else { break };
-        before = Some(*last);
+        let Some(last) = candidates.last() else { break };
+        before = Some(last.id);
         let mut lost = without_send(broker, &candidates).await?;
         // If a report is only on its way, applying it ends the hold.
-        lost.extend(candidates.iter().filter(|(.., awaits_report)| *awaits_report).map(|(id, ..)| *id));
+        lost.extend(candidates.iter().filter(|draft| draft.awaits_report).map(|draft| draft.id));
         held += held_sends::add(db, &lost, CAUSE).await?;
     }
     if held > 0 {
@@ -53,11 +53,11 @@ pub async fn hold_all(db: &mut Db, broker: &Broker) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn without_send(broker: &Broker, drafts: &[(Uuid, String, bool)]) -> anyhow::Result<Vec<Uuid>> {
-    let subjects: Vec<String> = drafts.iter().map(|(id, kind, _)| broker.names.send(kind, *id)).collect();
+async fn without_send(broker: &Broker, drafts: &[held_sends::Candidate]) -> anyhow::Result<Vec<Uuid>> {
+    let subjects: Vec<String> = drafts.iter().map(|draft| broker.names.send(&draft.kind, draft.id)).collect();
     let sends =
         try_join_all(subjects.iter().map(|subject| broker.last_message(Stream::Sends, subject))).await?;
-    Ok(drafts.iter().zip(sends).filter(|(_, send)| send.is_none()).map(|((id, ..), _)| *id).collect())
+    Ok(drafts.iter().zip(sends).filter(|(_, send)| send.is_none()).map(|(draft, _)| draft.id).collect())
 }
 
 /// A recreated stream looks whole, so the loss is written down where a restore will find it.
@@ -66,8 +66,12 @@ async fn note_lost_events(db: &mut Db, broker: &Broker, stream: &StreamInfo) -> 
         event_outbox::oldest(db).await?.map(|queued| queued - chrono::TimeDelta::minutes(1));
     let published_before = unpublished_from.map_or(stream.created, |time| time.min(stream.created));
     if stream.state.first_seq <= 1
-        && let Some((key, event_type, kind)) = events::any_before(db, published_before).await?
-        && broker.last_message(Stream::Events, &broker.names.event(event_type, &kind, key)).await?.is_none()
+        && let Some(events::StoredEvent { id, event_type, kind, .. }) =
+            events::any_before(db, published_before).await?
+        && broker
+            .last_message(Stream::Events, &broker.names.event(event_type, &kind, id.key))
+            .await?
+            .is_none()
     {
         warn!("the broker has lost its events; take a backup, since a restore now needs one from after this");
         recovery_notes::set(db, Note::EventsLost, &stream.created.to_string()).await?;

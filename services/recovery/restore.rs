@@ -76,8 +76,8 @@ pub async fn run(
     }
     stage(db, broker, events.clone(), &warn).await?;
     let restored = restoring::drop_known(db).await?;
-    if let (holed, Some(example)) = restoring::gaps(db).await? {
-        refuse(format!("it lacks events of {}, such as {example}", count(holed as u64, "key")))?;
+    if let restoring::Gaps { keys, example: Some(example) } = restoring::gaps(db).await? {
+        refuse(format!("it lacks events of {}, such as {example}", count(keys as u64, "key")))?;
     }
     restoring::append(db).await?;
     refold(db, config).await?;

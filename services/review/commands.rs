@@ -107,7 +107,11 @@ impl Review {
             return Err(FieldError::new(field, "comes from the request over HTTP, and cannot be set").into());
         }
         message.check(verb)?;
-        let draft = self.origins.of(draft).await?.filter(|draft| concerns(actor, &draft.source, &draft.kind));
+        let draft = self
+            .draft_lookup
+            .header(draft)
+            .await?
+            .filter(|draft| concerns(actor, &draft.source, &draft.kind));
         let draft = draft.ok_or_else(|| Problem::not_found("no such draft"))?;
         let by = match actor {
             Actor::Sources(_) => crate::domain::Actor::Source(draft.source.clone()).to_string(),

@@ -5,9 +5,9 @@
 
 mod admin;
 mod commands;
+mod draft_lookup;
 mod drafts;
 mod inbox;
-mod origins;
 mod outcomes;
 mod receipts;
 mod slack;
@@ -43,7 +43,7 @@ struct Review {
     config: Arc<Config>,
     broker: Broker,
     store: Store,
-    origins: origins::Origins,
+    draft_lookup: draft_lookup::DraftLookup,
     tokens: Tokens,
     slack: Option<Arc<slack::Interactions>>,
     shutdown: Shutdown,
@@ -57,7 +57,7 @@ pub fn start(environment: &Environment) -> anyhow::Result<Service> {
         config: environment.config.clone(),
         broker: environment.broker.clone(),
         store: environment.store_to_read()?,
-        origins: origins::Origins::start(environment.store_to_read()?),
+        draft_lookup: draft_lookup::DraftLookup::start(environment.store_to_read()?),
         tokens: Tokens::of_everyone(&environment.config)?,
         shutdown: environment.shutdown.clone(),
     };

@@ -16,7 +16,7 @@ use crate::{
     server::auth::Actor,
     store::{
         kept_messages,
-        outcomes::{self, Cursor, Readable},
+        outcomes::{self, Cursor, Readable, Replayable},
     },
     support::http::{Params, Problem, read_json},
 };
@@ -47,7 +47,7 @@ pub(super) async fn list(
     let found = outcomes::sizes(&mut *review.store.db().await?, &query, &readable, before, limit + 1).await?;
     let Page { items, next_cursor } = Page::cut(found, limit, |(cursor, _)| cursor.to_string());
     let parts =
-        items.into_iter().map(|(Cursor(_, receipt, place), bytes)| ((receipt, place..place + 1), bytes));
+        items.into_iter().map(|(Cursor { receipt, place, .. }, bytes)| ((receipt, place..place + 1), bytes));
     let read = move |parts: Vec<_>| {
         let (review, actor) = (review.clone(), actor.clone());
         async move {
@@ -76,7 +76,7 @@ pub(super) async fn polls(review: State, actor: Actor) -> Result<Json<Items<Poll
     let mut items = Vec::new();
     for (name, source) in &review.config.sources {
         if source.poll.is_some() && readable.is_none_or(|names| names.contains(name)) {
-            items.push(review.broker.poll_state(name).await.map_err(Problem::broker_down)?.0);
+            items.push(review.broker.poll_state(name).await.map_err(Problem::broker_down)?.state);
         }
     }
     Ok(Json(Items { items }))
@@ -93,11 +93,11 @@ impl Review {
         let found =
             outcomes::to_replay(&mut *self.store.db().await?, request, after, REPLAYS_PER_REQUEST + 1)
                 .await?;
-        let page = Page::cut(found, REPLAYS_PER_REQUEST, |(time, receipt, _)| {
-            Cursor(*time, *receipt, 0).to_string()
+        let page = Page::cut(found, REPLAYS_PER_REQUEST, |&Replayable { received_at, receipt, .. }| {
+            Cursor { received_at, receipt, place: 0 }.to_string()
         });
         let mut replayed = Replayed { next_cursor: page.next_cursor, ..Replayed::default() };
-        for (_, receipt, stream_sequence) in page.items {
+        for Replayable { receipt, stream_sequence, .. } in page.items {
             match self.find_message(receipt, stream_sequence).await? {
                 // No config can mend the name of a source that is not a subject token.
                 Some(message) if limits::is_token(&message.source, limits::NAME_BYTES) => {

@@ -186,11 +186,11 @@ impl Sender {
             let earlier = send_order::earlier(&mut transaction, &task.draft).await?;
             if earlier.iter().any(|send| send.status == Status::Approved) {
                 // Given back under the key's lock, so that the end of the earlier send finds it waiting.
-                tasks::release(&mut transaction, &task.claim, Some(TURN_PAUSE), false).await?;
+                tasks::release(&mut transaction, &task.claim, tasks::Release::DueAfter(TURN_PAUSE)).await?;
                 transaction.commit().await?;
                 return Ok(Err(Next::After(TURN_PAUSE).quietly()));
             }
-            if !tasks::begin_attempt(&mut transaction, &task.claim).await? {
+            if tasks::begin_attempt(&mut transaction, &task.claim).await? == tasks::ClaimState::Lost {
                 return Ok(Err(Next::Parked.quietly()));
             }
             fail_point::pass("before-commit");

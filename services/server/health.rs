@@ -7,6 +7,7 @@ use tokio::time::timeout;
 
 use super::{Environment, Service};
 use crate::{
+    broker::IfMissing,
     contract::{Health, Stream, schemas},
     store::{self, StoreError},
     support::backoff::Backoff,
@@ -22,7 +23,7 @@ pub struct Watch {
     stream_fault: tokio::sync::watch::Receiver<Option<String>>,
 }
 
-pub fn start(environment: &Environment, create_streams: bool) -> (Service, Watch) {
+pub fn start(environment: &Environment, missing_streams: IfMissing) -> (Service, Watch) {
     let (report, stream_fault) = tokio::sync::watch::channel(None);
     let watch = Watch { environment: environment.clone(), stream_fault };
     let routes = Router::new()
@@ -36,7 +37,7 @@ pub fn start(environment: &Environment, create_streams: bool) -> (Service, Watch
         let mut backoff = Backoff::new("use the streams");
         while shutdown.sleep(WATCH_INTERVAL).await {
             if broker.is_connected()
-                && let Some(result) = shutdown.unless_begun(broker.ensure_streams(create_streams)).await
+                && let Some(result) = shutdown.unless_begun(broker.ensure_streams(missing_streams)).await
             {
                 report.send_replace(result.as_ref().err().map(|error| format!("{error:#}")));
                 backoff.note(result);

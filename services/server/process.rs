@@ -13,6 +13,7 @@ use tracing::{info, warn};
 
 use super::{Environment, Service, health, scrape};
 use crate::{
+    broker::IfMissing,
     config::Warning,
     support::{http, shutdown::Shutdown, trace},
 };
@@ -50,7 +51,8 @@ pub struct Running {
 
 impl Running {
     pub fn start(environment: Environment, services: Vec<Service>, options: Options) -> anyhow::Result<Self> {
-        let (health, watch) = health::start(&environment, options.migrate);
+        let missing_streams = if options.migrate { IfMissing::Create } else { IfMissing::Fail };
+        let (health, watch) = health::start(&environment, missing_streams);
         let metrics = scrape::routes(watch, options.has_gauges);
         let metrics = match options.metrics_listener {
             Some(listener) => {

@@ -23,7 +23,7 @@ pub async fn read(config: &Config, db: &mut Db, broker: &Broker) -> store::Resul
     let (backlog, refused_webhooks) = tokio::join!(backlog(broker), refused_webhooks(config, broker));
     let mut polls = Vec::new();
     for (name, _) in config.sources.iter().filter(|(_, source)| backlog.is_some() && source.poll.is_some()) {
-        polls.extend(broker.poll_state(name).await.ok().map(|(state, _)| state));
+        polls.extend(broker.poll_state(name).await.ok().map(|stored| stored.state));
     }
     let totals = overview::totals(db).await?;
     Ok(SystemStatus {

@@ -1,9 +1,11 @@
 use serde::Serialize;
+use sqlx::FromRow;
 use uuid::Uuid;
 
 use super::{Db, Result};
 use crate::domain::{Digest, Time};
 
+#[derive(FromRow)]
 pub struct Card {
     pub channel: String,
     pub posted_as: String,
@@ -11,17 +13,10 @@ pub struct Card {
     pub reminded_for: Option<Time>,
 }
 
-/// `None` until it is posted.
+/// Returns `None` until the card has been posted.
 pub async fn get(db: &mut Db, draft: Uuid) -> Result<Option<Card>> {
     let sql = "SELECT channel, posted_as, rendering, reminded_for FROM cards WHERE draft = $1 AND posted_as IS NOT NULL";
-    let row: Option<(String, String, Digest, Option<Time>)> =
-        sqlx::query_as(sql).bind(draft).fetch_optional(db).await?;
-    Ok(row.map(|(channel, posted_as, rendering, reminded_for)| Card {
-        channel,
-        posted_as,
-        rendering,
-        reminded_for,
-    }))
+    Ok(sqlx::query_as(sql).bind(draft).fetch_optional(db).await?)
 }
 
 pub async fn save(db: &mut Db, draft: Uuid, card: &Card) -> Result<()> {
@@ -42,17 +37,23 @@ pub async fn note_reminder(db: &mut Db, draft: Uuid, expiry: Time) -> Result<()>
     Ok(())
 }
 
-/// Says whether the error is news.
-pub async fn note_failure(db: &mut Db, draft: Uuid, error: &str) -> Result<bool> {
+#[derive(PartialEq)]
+pub enum CardError {
+    New,
+    SameAsLast,
+}
+
+pub async fn note_failure(db: &mut Db, draft: Uuid, error: &str) -> Result<CardError> {
     let upsert = sqlx::query(
         "INSERT INTO cards (draft, error, failed_at) VALUES ($1, $2, now())
          ON CONFLICT (draft) DO UPDATE SET error = $2, failed_at = now() WHERE cards.error IS DISTINCT FROM $2",
     );
-    Ok(upsert.bind(draft).bind(error).execute(db).await?.rows_affected() == 1)
+    let changed = upsert.bind(draft).bind(error).execute(db).await?.rows_affected();
+    Ok(if changed == 1 { CardError::New } else { CardError::SameAsLast })
 }
 
-#[derive(Serialize)]
-pub struct Failure {
+#[derive(Serialize, FromRow)]
+pub struct FailedCard {
     pub draft: Uuid,
     pub kind: String,
     pub entity: String,
@@ -60,19 +61,17 @@ pub struct Failure {
     pub error: String,
 }
 
-/// Newest first.
+/// Lists the cards whose last post or update failed, newest first.
 pub async fn failures(
     db: &mut Db,
     kinds: Option<Vec<&str>>,
     offset: i64,
     limit: i64,
-) -> Result<Vec<Failure>> {
+) -> Result<Vec<FailedCard>> {
     let select = sqlx::query_as(
         "SELECT draft, kind, entity, failed_at, error FROM cards JOIN drafts ON id = draft
          WHERE failed_at IS NOT NULL AND ($1 IS NULL OR kind = ANY($1))
          ORDER BY failed_at DESC, draft DESC OFFSET $2 LIMIT $3",
     );
-    let rows = select.bind(kinds).bind(offset).bind(limit).fetch_all(db).await?;
-    let read = |(draft, kind, entity, failed_at, error)| Failure { draft, kind, entity, failed_at, error };
-    Ok(rows.into_iter().map(read).collect())
+    Ok(select.bind(kinds).bind(offset).bind(limit).fetch_all(db).await?)
 }

@@ -1,26 +1,31 @@
 use std::collections::HashMap;
 
+use sqlx::FromRow;
 use uuid::Uuid;
 
-use super::{Db, Result, column};
+use super::{Db, Result, insert::Insert};
 use crate::domain::{Digest, Time};
 
-#[derive(Clone)]
+#[derive(Clone, FromRow)]
 pub struct StoredResult {
     /// A hash of the command, which tells a repeat from a reuse of its id.
     pub request: Digest,
     pub draft: Option<Uuid>,
+    #[sqlx(rename = "result")]
     pub json: String,
+}
+
+#[derive(FromRow)]
+struct ResultRow {
+    id: String,
+    #[sqlx(flatten)]
+    stored: StoredResult,
 }
 
 pub async fn by_id(db: &mut Db, ids: &[&str]) -> Result<HashMap<String, StoredResult>> {
     let sql = "SELECT id, request, draft, result FROM command_results WHERE id = ANY($1)";
-    let rows: Vec<(String, Digest, Option<Uuid>, String)> =
-        sqlx::query_as(sql).bind(ids).fetch_all(db).await?;
-    Ok(rows
-        .into_iter()
-        .map(|(id, request, draft, json)| (id, StoredResult { request, draft, json }))
-        .collect())
+    let rows: Vec<ResultRow> = sqlx::query_as(sql).bind(ids).fetch_all(db).await?;
+    Ok(rows.into_iter().map(|row| (row.id, row.stored)).collect())
 }
 
 /// A command that has just been decided.
@@ -31,8 +36,8 @@ pub struct Decided<'a> {
     pub is_refused: bool,
 }
 
-/// `results` holds that of each command. Fails if another approver has just stored one of the ids,
-/// and the retry then finds it.
+/// Stores each command with its entry in `results`. It fails if another approver has just stored one of
+/// the ids, and the retry then finds that result.
 pub async fn add(
     db: &mut Db,
     commands: &[Decided<'_>],
@@ -42,20 +47,19 @@ pub async fn add(
     if commands.is_empty() {
         return Ok(());
     }
-    sqlx::query(
-        "INSERT INTO command_results (id, request, draft, result, verb, given_by, is_refused, decided_at)
-         SELECT *, $8 FROM unnest($1, $2, $3, $4, $5, $6, $7) ORDER BY 1",
-    )
-    .bind(column(commands, |command| command.id))
-    .bind(column(commands, |command| results[command.id].request))
-    .bind(column(commands, |command| results[command.id].draft))
-    .bind(column(commands, |command| results[command.id].json.as_str()))
-    .bind(column(commands, |command| command.verb))
-    .bind(column(commands, |command| command.by.as_str()))
-    .bind(column(commands, |command| command.is_refused))
-    .bind(now)
-    .execute(db)
-    .await?;
+    Insert::new("command_results", commands)
+        .column("id", |command| command.id)
+        .column("request", |command| results[command.id].request)
+        .column("draft", |command| results[command.id].draft)
+        .column("result", |command| results[command.id].json.as_str())
+        .column("verb", |command| command.verb)
+        .column("given_by", |command| command.by.as_str())
+        .column("is_refused", |command| command.is_refused)
+        .computed("decided_at", "$", now)
+        // A common order keeps writers from deadlocking.
+        .query(|insert| insert + " ORDER BY 1")?
+        .execute(db)
+        .await?;
     Ok(())
 }
 

@@ -1,50 +1,49 @@
-use sqlx::{Row, postgres::PgRow};
+use sqlx::{FromRow, Row, postgres::PgRow};
 use uuid::Uuid;
 
 use super::{
     Db, Result, StoreError, column,
+    insert::Insert,
     tasks::JobName,
-    types::{damaged, from_json, named},
+    types::{damaged, from_json},
 };
 use crate::domain::{Context, Digest, Draft, Fingerprint, Status, Time, Transport, json};
 
-pub(super) fn from_row(row: &PgRow) -> sqlx::Result<Draft> {
-    Ok(Draft {
-        id: row.try_get("id")?,
-        key: row.try_get("key")?,
-        source: row.try_get("source")?,
-        scope: row.try_get("scope")?,
-        entity: row.try_get("entity")?,
-        kind: row.try_get("kind")?,
-        version: row.try_get("version")?,
-        revision: row.try_get("revision")?,
-        status: named(row, "status")?,
-        to: row.try_get("recipient")?,
-        subject: row.try_get("subject")?,
-        body: row.try_get("body")?,
-        context: Context::from_canonical(row.try_get("context")?).map_err(damaged)?,
-        ties: row.try_get("ties")?,
-        created_at: row.try_get("created_at")?,
-        updated_at: row.try_get("updated_at")?,
-        expires_at: row.try_get("expires_at")?,
-        decided_by: row.try_get("decided_by")?,
-        decided_at: row.try_get("decided_at")?,
-        reason: row.try_get("reason")?,
-        edited: row.try_get("edited")?,
-        written: row.try_get("written")?,
-        destination: row
-            .try_get::<Option<&str>, _>("destination")?
-            .map(|_| named(row, "destination"))
-            .transpose()?,
-        outgoing: from_json(row.try_get("outgoing")?)?,
-        may_have_arrived: row.try_get("may_have_arrived")?,
-        erased: row.try_get("erased")?,
-        proposed: Fingerprint { all: row.try_get("proposed_all")?, words: row.try_get("proposed_words")? },
-    })
-}
-
-pub(super) fn from_rows(rows: &[PgRow]) -> Result<Vec<Draft>> {
-    Ok(rows.iter().map(from_row).collect::<sqlx::Result<_>>()?)
+impl FromRow<'_, PgRow> for Draft {
+    fn from_row(row: &PgRow) -> sqlx::Result<Self> {
+        Ok(Self {
+            id: row.try_get("id")?,
+            key: row.try_get("key")?,
+            source: row.try_get("source")?,
+            scope: row.try_get("scope")?,
+            entity: row.try_get("entity")?,
+            kind: row.try_get("kind")?,
+            version: row.try_get("version")?,
+            revision: row.try_get("revision")?,
+            status: row.try_get("status")?,
+            to: row.try_get("recipient")?,
+            subject: row.try_get("subject")?,
+            body: row.try_get("body")?,
+            context: Context::from_canonical(row.try_get("context")?).map_err(damaged)?,
+            ties: row.try_get("ties")?,
+            created_at: row.try_get("created_at")?,
+            updated_at: row.try_get("updated_at")?,
+            expires_at: row.try_get("expires_at")?,
+            decided_by: row.try_get("decided_by")?,
+            decided_at: row.try_get("decided_at")?,
+            reason: row.try_get("reason")?,
+            edited: row.try_get("edited")?,
+            written: row.try_get("written")?,
+            destination: row.try_get("destination")?,
+            outgoing: from_json(row.try_get("outgoing")?)?,
+            may_have_arrived: row.try_get("may_have_arrived")?,
+            erased: row.try_get("erased")?,
+            proposed: Fingerprint {
+                all: row.try_get("proposed_all")?,
+                words: row.try_get("proposed_words")?,
+            },
+        })
+    }
 }
 
 pub async fn get(db: &mut Db, id: Uuid) -> Result<Option<Draft>> {
@@ -55,11 +54,12 @@ pub async fn get_all(db: &mut Db, ids: &[Uuid]) -> Result<Vec<Draft>> {
     if ids.is_empty() {
         return Ok(Vec::new());
     }
-    from_rows(&sqlx::query("SELECT * FROM drafts WHERE id = ANY($1)").bind(ids).fetch_all(db).await?)
+    Ok(sqlx::query_as("SELECT * FROM drafts WHERE id = ANY($1)").bind(ids).fetch_all(db).await?)
 }
 
-#[derive(Clone)]
-pub struct Origin {
+/// What is needed to route a command and to check its giver, without the draft's text.
+#[derive(Clone, FromRow)]
+pub struct DraftHeader {
     pub id: Uuid,
     pub key: Digest,
     pub kind: String,
@@ -67,85 +67,79 @@ pub struct Origin {
 }
 
 /// A draft's key and kind never change, so they can be read before any lock is taken.
-pub async fn origins(db: &mut Db, ids: &[Uuid]) -> Result<Vec<Origin>> {
-    let rows = sqlx::query_as("SELECT id, key, kind, source FROM drafts WHERE id = ANY($1)").bind(ids);
-    Ok(rows
-        .fetch_all(db)
-        .await?
-        .into_iter()
-        .map(|(id, key, kind, source)| Origin { id, key, kind, source })
-        .collect())
+pub async fn headers(db: &mut Db, ids: &[Uuid]) -> Result<Vec<DraftHeader>> {
+    let sql = "SELECT id, key, kind, source FROM drafts WHERE id = ANY($1)";
+    Ok(sqlx::query_as(sql).bind(ids).fetch_all(db).await?)
 }
 
-/// The key and id of each of the keys' drafts that our sender has yet to deliver.
+/// Finds the keys' drafts that our sender has yet to deliver, each as its key and id.
 pub async fn undelivered(db: &mut Db, keys: &[Digest]) -> Result<Vec<(Digest, Uuid)>> {
     let sql = "SELECT key, id FROM drafts WHERE key = ANY($1) AND status IN ('approved', 'failed') AND destination IS NOT NULL";
     Ok(sqlx::query_as(sql).bind(keys).fetch_all(db).await?)
 }
 
-/// Every draft of the keys, with `None` for a row that cannot be read.
+/// Reads every draft of the keys by its id, with `None` for a row that is damaged.
 pub async fn stored(db: &mut Db, keys: &[Digest]) -> Result<Vec<(Uuid, Option<Draft>)>> {
     let rows = sqlx::query("SELECT * FROM drafts WHERE key = ANY($1)").bind(keys).fetch_all(db).await?;
-    rows.iter().map(|row| Ok((row.try_get("id")?, from_row(row).ok()))).collect()
+    rows.iter().map(|row| Ok((row.try_get("id")?, Draft::from_row(row).ok()))).collect()
 }
 
-/// Each draft at most once.
+/// Inserts or updates the drafts. None may be given twice, since a statement cannot change a row twice.
 pub async fn save(db: &mut Db, mut drafts: Vec<&Draft>) -> Result<()> {
     if drafts.is_empty() {
         return Ok(());
     }
     // A key's old draft must close before its new one meets the unique index.
     drafts.sort_by_key(|draft| draft.is_pending());
-    sqlx::query(
-        "INSERT INTO drafts (id, key, source, scope, entity, kind, version, revision, status, recipient,
-             subject, body, context, ties, created_at, updated_at, expires_at, sweep_at, decided_by,
-             decided_at, reason, edited, written, proposed_all, proposed_words, destination, outgoing, erased,
-             may_have_arrived)
-         SELECT unnest($1), unnest($2), unnest($3), unnest($4), unnest($5), unnest($6), unnest($7),
-             unnest($8), unnest($9), unnest($10), unnest($11), unnest($12), unnest($13), unnest($14),
-             unnest($15), unnest($16), unnest($17), unnest($17), unnest($18), unnest($19), unnest($20),
-             unnest($21), unnest($22), unnest($23), unnest($24), unnest($25), unnest($26), unnest($27),
-             unnest($28)
-         ON CONFLICT (id) DO UPDATE SET source = excluded.source, version = excluded.version,
-             revision = excluded.revision, status = excluded.status, recipient = excluded.recipient,
-             subject = excluded.subject, body = excluded.body, context = excluded.context,
-             ties = excluded.ties, updated_at = excluded.updated_at, expires_at = excluded.expires_at,
-             sweep_at = least(drafts.sweep_at, excluded.expires_at), decided_by = excluded.decided_by,
-             decided_at = excluded.decided_at, reason = excluded.reason, edited = excluded.edited,
-             written = excluded.written, proposed_all = excluded.proposed_all,
-             proposed_words = excluded.proposed_words, destination = excluded.destination,
-             outgoing = excluded.outgoing, erased = excluded.erased, may_have_arrived = excluded.may_have_arrived",
-    )
-    .bind(column(&drafts, |draft| draft.id))
-    .bind(column(&drafts, |draft| draft.key))
-    .bind(column(&drafts, |draft| draft.source.as_str()))
-    .bind(column(&drafts, |draft| draft.scope.as_str()))
-    .bind(column(&drafts, |draft| draft.entity.as_str()))
-    .bind(column(&drafts, |draft| draft.kind.as_str()))
-    .bind(column(&drafts, |draft| draft.version.as_str()))
-    .bind(column(&drafts, |draft| draft.revision))
-    .bind(column(&drafts, |draft| draft.status.as_str()))
-    .bind(column(&drafts, |draft| draft.to.as_deref()))
-    .bind(column(&drafts, |draft| draft.subject.as_deref()))
-    .bind(column(&drafts, |draft| draft.body.as_deref()))
-    .bind(column(&drafts, |draft| draft.context.as_str()))
-    .bind(column(&drafts, |draft| draft.ties))
-    .bind(column(&drafts, |draft| draft.created_at))
-    .bind(column(&drafts, |draft| draft.updated_at))
-    .bind(column(&drafts, |draft| draft.expires_at))
-    .bind(column(&drafts, |draft| draft.decided_by.as_deref()))
-    .bind(column(&drafts, |draft| draft.decided_at))
-    .bind(column(&drafts, |draft| draft.reason.as_deref()))
-    .bind(column(&drafts, |draft| draft.edited))
-    .bind(column(&drafts, |draft| draft.written))
-    .bind(column(&drafts, |draft| draft.proposed.all))
-    .bind(column(&drafts, |draft| draft.proposed.words))
-    .bind(column(&drafts, |draft| draft.destination.map(Transport::as_str)))
-    .bind(column(&drafts, |draft| json::to_string(&draft.outgoing)))
-    .bind(column(&drafts, |draft| draft.erased))
-    .bind(column(&drafts, |draft| draft.may_have_arrived))
-    .execute(db)
-    .await?;
+    // A new field fails to compile here. Give it a column below, and then name it in this pattern.
+    #[rustfmt::skip]
+    let Draft {
+        id: _, key: _, source: _, scope: _, entity: _, kind: _, version: _, revision: _, status: _, to: _,
+        subject: _, body: _, context: _, ties: _, created_at: _, updated_at: _, expires_at: _, decided_by: _,
+        decided_at: _, reason: _, edited: _, written: _, proposed: Fingerprint { all: _, words: _ },
+        destination: _, outgoing: _, erased: _, may_have_arrived: _,
+    } = drafts[0];
+    let insert = Insert::new("drafts", &drafts)
+        .column("id", |draft| draft.id)
+        .column("key", |draft| draft.key)
+        .column("source", |draft| draft.source.as_str())
+        .column("scope", |draft| draft.scope.as_str())
+        .column("entity", |draft| draft.entity.as_str())
+        .column("kind", |draft| draft.kind.as_str())
+        .column("version", |draft| draft.version.as_str())
+        .column("revision", |draft| draft.revision)
+        .column("status", |draft| draft.status.as_str())
+        .column("recipient", |draft| draft.to.as_deref())
+        .column("subject", |draft| draft.subject.as_deref())
+        .column("body", |draft| draft.body.as_deref())
+        .column("context", |draft| draft.context.as_str())
+        .column("ties", |draft| draft.ties)
+        .column("created_at", |draft| draft.created_at)
+        .column("updated_at", |draft| draft.updated_at)
+        .column("expires_at", |draft| draft.expires_at)
+        .column("sweep_at", |draft| draft.expires_at)
+        .column("decided_by", |draft| draft.decided_by.as_deref())
+        .column("decided_at", |draft| draft.decided_at)
+        .column("reason", |draft| draft.reason.as_deref())
+        .column("edited", |draft| draft.edited)
+        .column("written", |draft| draft.written)
+        .column("proposed_all", |draft| draft.proposed.all)
+        .column("proposed_words", |draft| draft.proposed.words)
+        .column("destination", |draft| draft.destination.map(Transport::as_str))
+        .column("outgoing", |draft| json::to_string(&draft.outgoing))
+        .column("erased", |draft| draft.erased)
+        .column("may_have_arrived", |draft| draft.may_have_arrived);
+    let changes =
+        insert.assignments_except(&["id", "key", "scope", "entity", "kind", "created_at", "sweep_at"]);
+    insert
+        .query(|insert| {
+            format!(
+                "{insert} ON CONFLICT (id) DO UPDATE SET {changes},
+                 sweep_at = least(drafts.sweep_at, excluded.expires_at)"
+            )
+        })?
+        .execute(db)
+        .await?;
     Ok(())
 }
 
@@ -182,7 +176,7 @@ pub async fn keys_to_sweep(db: &mut Db, limit: i64) -> Result<Vec<Digest>> {
     Ok(sqlx::query_scalar(sql).bind(limit).fetch_all(db).await?)
 }
 
-/// For drafts that were revised since their sweep was planned.
+/// Moves the sweep to the new expiry of drafts that were revised since it was planned.
 pub async fn postpone_sweep(db: &mut Db, keys: &[Digest]) -> Result<()> {
     let sql = "UPDATE drafts SET sweep_at = expires_at WHERE key = ANY($1) AND status = 'pending' AND sweep_at < expires_at";
     sqlx::query(sql).bind(keys).execute(db).await?;
@@ -200,7 +194,7 @@ pub async fn delete(db: &mut Db, ids: &[Uuid]) -> Result<()> {
     Ok(())
 }
 
-/// The key and id of drafts that closed before `cutoff`.
+/// Finds drafts that closed before `cutoff`, each as its key and id.
 pub async fn closed_before(db: &mut Db, cutoff: Time, limit: i64) -> Result<Vec<(Digest, Uuid)>> {
     // An id begins with its time, which keeps the scan to the old end of the index.
     let first_young_id = Uuid::from_u128((cutoff.timestamp_millis().max(0) as u128) << 80);

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use futures_util::TryStreamExt;
-use sqlx::Row;
+use sqlx::{FromRow, Row};
 use uuid::Uuid;
 
 use super::{Db, Result, column, types::from_json};
@@ -18,12 +18,12 @@ const ROWS_AT_A_TIME: i64 = 200;
 #[derive(Default)]
 pub struct Belongings {
     pub keys: HashSet<Digest>,
-    /// Pruned ones too.
+    /// It includes drafts that have been pruned.
     pub drafts: HashSet<Uuid>,
 }
 
-/// With `source`, only what that source has used. Each table has a retention of its own, so any one
-/// of them may be the last to name the entity.
+/// Finds the entity's keys and drafts, or with `source` only those that this source has used. Each table
+/// has a retention of its own, so any one of them may be the last to name the entity.
 pub async fn belongings(db: &mut Db, entity: &str, source: Option<&str>) -> Result<Belongings> {
     let sql = "SELECT key, id FROM drafts WHERE entity = $1 AND ($2 IS NULL OR source = $2)
         UNION SELECT key, draft FROM outcomes WHERE entity = $1 AND ($2 IS NULL OR source = $2) AND key IS NOT NULL";
@@ -46,8 +46,15 @@ pub async fn belongings(db: &mut Db, entity: &str, source: Option<&str>) -> Resu
     Ok(found)
 }
 
-/// The source, entity and `to` of the drafts whose `to` holds the text, in any case.
-pub async fn addressed_to(db: &mut Db, text: &str) -> Result<Vec<(String, String, String)>> {
+#[derive(FromRow)]
+pub struct Addressee {
+    pub source: String,
+    pub entity: String,
+    pub recipient: String,
+}
+
+/// Finds the drafts whose `to` holds the text, in upper or lower case.
+pub async fn addressed_to(db: &mut Db, text: &str) -> Result<Vec<Addressee>> {
     let sql =
         "SELECT DISTINCT source, entity, recipient FROM drafts WHERE strpos(lower(recipient), lower($1)) > 0";
     Ok(sqlx::query_as(sql).bind(text).fetch_all(db).await?)
@@ -87,12 +94,19 @@ pub async fn blank_history(db: &mut Db, key: Digest, last_sequence: i64) -> Resu
     }
 }
 
+/// A stored command result, which holds a copy of its draft.
+#[derive(FromRow)]
+struct Quotation {
+    id: String,
+    result: String,
+}
+
 /// Blanks or drops all that quotes the drafts, outside the log.
 pub async fn blank_quotations(db: &mut Db, drafts: &[Uuid]) -> Result<()> {
     let sql = "SELECT id, result FROM command_results WHERE draft = ANY($1)";
-    let results: Vec<(String, String)> = sqlx::query_as(sql).bind(drafts).fetch_all(&mut *db).await?;
-    let blank = |(_, stored): &(String, String)| {
-        let result: CommandResult = from_json(stored)?;
+    let results: Vec<Quotation> = sqlx::query_as(sql).bind(drafts).fetch_all(&mut *db).await?;
+    let blank = |stored: &Quotation| {
+        let result: CommandResult = from_json(&stored.result)?;
         let draft = result.draft.map(|draft| draft.without_text());
         Ok(json::to_string(&CommandResult { draft, detail: None, ..result }))
     };
@@ -103,7 +117,7 @@ pub async fn blank_quotations(db: &mut Db, drafts: &[Uuid]) -> Result<()> {
              unsent AS (DELETE FROM message_outbox WHERE (convert_from(payload, 'UTF8')::json ->> CASE WHEN is_send THEN 'id' ELSE 'draft' END)::uuid = ANY($3))
          UPDATE command_results SET result = blank.result FROM unnest($1, $2) AS blank (id, result) WHERE command_results.id = blank.id",
     )
-    .bind(column(&results, |(id, _)| id.as_str()))
+    .bind(column(&results, |stored| stored.id.as_str()))
     .bind(results.iter().map(blank).collect::<Result<Vec<_>>>()?)
     .bind(drafts)
     .execute(db)
@@ -128,7 +142,7 @@ pub async fn blank_outcomes(
     Ok(receipts.bind(entity).bind(source).bind(keys).fetch_all(db).await?)
 }
 
-/// The receipts of kept messages that hold the text somewhere.
+/// Finds the receipts of kept messages that hold the text somewhere.
 pub async fn kept_mentioning(db: &mut Db, text: &str) -> Result<Vec<Digest>> {
     let sql = "SELECT receipt FROM kept_messages WHERE position($1 IN payload) > 0";
     Ok(sqlx::query_scalar(sql).bind(text.as_bytes()).fetch_all(db).await?)

@@ -1,9 +1,12 @@
 use serde::Serialize;
-use sqlx::Row;
+use sqlx::{FromRow, Row};
 use uuid::Uuid;
 
-use super::{Db, Result, drafts, listing::draft_bytes};
-use crate::{contract::HeldSend, domain::Time};
+use super::{Db, Result, listing::draft_bytes};
+use crate::{
+    contract::HeldSend,
+    domain::{Draft, Time},
+};
 
 /// Holds those of the drafts that are still approved, and returns how many were not held before.
 pub async fn add(db: &mut Db, drafts: &[Uuid], cause: &str) -> Result<u64> {
@@ -33,8 +36,8 @@ pub async fn remove(db: &mut Db, drafts: &[Uuid]) -> Result<()> {
 }
 
 /// A held send without its text.
-#[derive(Serialize)]
-pub struct Summary {
+#[derive(Serialize, FromRow)]
+pub struct HeldSummary {
     pub id: Uuid,
     pub kind: String,
     pub entity: String,
@@ -43,32 +46,30 @@ pub struct Summary {
     pub bytes: i64,
 }
 
-/// Oldest draft first. `kinds` is what the reader is limited to.
+/// Lists the held sends, oldest draft first.
 pub async fn list(
     db: &mut Db,
     kinds: Option<Vec<&str>>,
     after: Option<Uuid>,
     limit: i64,
-) -> Result<Vec<Summary>> {
+) -> Result<Vec<HeldSummary>> {
     let rows = sqlx::query_as(concat!(
-        "SELECT id, kind, entity, cause, held_at, ",
+        "SELECT id, kind, entity, cause, held_at AS since, ",
         draft_bytes!(),
-        " FROM held_sends JOIN drafts ON id = draft
+        " AS bytes FROM held_sends JOIN drafts ON id = draft
          WHERE status = 'approved' AND ($1 IS NULL OR kind = ANY($1)) AND ($2 IS NULL OR draft > $2) ORDER BY draft LIMIT $3",
     ));
-    let rows = rows.bind(kinds).bind(after).bind(limit).fetch_all(db).await?;
-    let read = |(id, kind, entity, cause, since, bytes)| Summary { id, kind, entity, cause, since, bytes };
-    Ok(rows.into_iter().map(read).collect())
+    Ok(rows.bind(kinds).bind(after).bind(limit).fetch_all(db).await?)
 }
 
-/// Those of the drafts that are still held, oldest first.
+/// Reads those of the drafts that are still held, oldest first.
 pub async fn among(db: &mut Db, ids: &[Uuid]) -> Result<Vec<HeldSend>> {
     let sql = "SELECT drafts.*, cause, held_at FROM held_sends JOIN drafts ON id = draft
                WHERE status = 'approved' AND draft = ANY($1) ORDER BY draft";
     let rows = sqlx::query(sql).bind(ids).fetch_all(db).await?;
     let read = |row| {
         Ok(HeldSend {
-            draft: drafts::from_row(row)?,
+            draft: Draft::from_row(row)?,
             cause: row.try_get("cause")?,
             since: row.try_get("held_at")?,
         })
@@ -81,11 +82,18 @@ pub async fn count(db: &mut Db) -> Result<i64> {
     Ok(sqlx::query_scalar(sql).fetch_one(db).await?)
 }
 
-/// Approved drafts whose send the broker must have, newest first: the id, the kind, and whether its
-/// delivery has ended and only waits for its report.
-pub async fn candidates(db: &mut Db, before: Option<Uuid>, limit: i64) -> Result<Vec<(Uuid, String, bool)>> {
+#[derive(FromRow)]
+pub struct Candidate {
+    pub id: Uuid,
+    pub kind: String,
+    /// Its delivery has ended, and the report on it has yet to be applied.
+    pub awaits_report: bool,
+}
+
+/// Lists the approved drafts whose send the broker must have, newest first.
+pub async fn candidates(db: &mut Db, before: Option<Uuid>, limit: i64) -> Result<Vec<Candidate>> {
     let candidates = sqlx::query_as(
-        "SELECT id, kind, EXISTS (SELECT FROM tasks WHERE job = 'deliver' AND draft = drafts.id AND due_at IS NULL)
+        "SELECT id, kind, EXISTS (SELECT FROM tasks WHERE job = 'deliver' AND draft = drafts.id AND due_at IS NULL) AS awaits_report
          FROM drafts WHERE status = ANY(ARRAY['approved']) AND NOT erased AND ($1 IS NULL OR id < $1)
            AND NOT EXISTS (SELECT FROM message_outbox WHERE id = drafts.id)
            AND NOT EXISTS (SELECT FROM held_sends WHERE draft = drafts.id)

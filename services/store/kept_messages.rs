@@ -1,4 +1,6 @@
-use super::{Db, Result, column};
+use sqlx::FromRow;
+
+use super::{Db, Result, insert::Insert};
 use crate::domain::{Digest, Message, Time};
 
 pub async fn keep(db: &mut Db, mut messages: Vec<&Message>) -> Result<()> {
@@ -7,32 +9,36 @@ pub async fn keep(db: &mut Db, mut messages: Vec<&Message>) -> Result<()> {
     }
     messages.sort_by_key(|message| message.receipt);
     messages.dedup_by_key(|message| message.receipt);
-    sqlx::query(
-        "INSERT INTO kept_messages (receipt, source, meta, payload, received_nanos)
-         SELECT * FROM unnest($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING",
-    )
-    .bind(column(&messages, |message| message.receipt))
-    .bind(column(&messages, |message| message.source.as_str()))
-    .bind(column(&messages, |message| message.meta.as_deref().map(str::as_bytes)))
-    .bind(column(&messages, |message| &message.payload[..]))
-    .bind(column(&messages, |message| message.received_at.timestamp_nanos_opt()))
-    .execute(db)
-    .await?;
+    Insert::new("kept_messages", &messages)
+        .column("receipt", |message| message.receipt)
+        .column("source", |message| message.source.as_str())
+        .column("meta", |message| message.meta.as_deref().map(str::as_bytes))
+        .column("payload", |message| &message.payload[..])
+        .column("received_nanos", |message| message.received_at.timestamp_nanos_opt())
+        .query(|insert| insert + " ON CONFLICT DO NOTHING")?
+        .execute(db)
+        .await?;
     Ok(())
 }
 
-type Row = (String, Option<Vec<u8>>, Vec<u8>, i64);
+#[derive(FromRow)]
+struct KeptRow {
+    source: String,
+    meta: Option<Vec<u8>>,
+    payload: Vec<u8>,
+    received_nanos: i64,
+}
 
 pub async fn get(db: &mut Db, receipt: Digest) -> Result<Option<Message>> {
     let sql = "SELECT source, meta, payload, received_nanos FROM kept_messages WHERE receipt = $1";
-    let row: Option<Row> = sqlx::query_as(sql).bind(receipt).fetch_optional(db).await?;
-    Ok(row.map(|(source, meta, payload, nanos)| {
+    let row: Option<KeptRow> = sqlx::query_as(sql).bind(receipt).fetch_optional(db).await?;
+    Ok(row.map(|KeptRow { source, meta, payload, received_nanos }| {
         let meta = meta.and_then(|bytes| String::from_utf8(bytes).ok());
-        Message::new(source, meta, payload.into(), Time::from_timestamp_nanos(nanos))
+        Message::new(source, meta, payload.into(), Time::from_timestamp_nanos(received_nanos))
     }))
 }
 
-/// Lets go of those of the messages that no longer have an invalid item.
+/// Deletes those of the messages that no longer have an invalid item, since nobody will replay them.
 pub(super) async fn release_mended(db: &mut Db, receipts: &[Digest]) -> Result<()> {
     let delete = sqlx::query(
         "DELETE FROM kept_messages kept WHERE receipt = ANY($1)

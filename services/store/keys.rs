@@ -1,7 +1,7 @@
-use sqlx::Row;
+use sqlx::{FromRow, Row};
 
-use super::{Db, Result, column, drafts, types::from_json};
-use crate::domain::{Digest, KeyRecord, KeyState, Time, json};
+use super::{Db, Result, insert::Insert, types::from_json};
+use crate::domain::{Digest, Draft, KeyRecord, KeyState, Time, json};
 
 /// Inserts or locks the rows, in one order for every writer. Gives the time at which all were held.
 pub async fn lock(db: &mut Db, keys: &[Digest]) -> Result<Time> {
@@ -14,7 +14,7 @@ pub async fn lock(db: &mut Db, keys: &[Digest]) -> Result<Time> {
     Ok(locked_at.bind(keys).fetch_one(db).await?)
 }
 
-/// The keys that have a state, each with its latest draft.
+/// Loads those of the keys that have a state, each with its latest draft.
 pub async fn load(db: &mut Db, keys: &[Digest]) -> Result<Vec<KeyRecord>> {
     // The limits keep the planner to one index probe for each key, whatever its statistics say.
     let rows = sqlx::query(
@@ -29,7 +29,7 @@ pub async fn load(db: &mut Db, keys: &[Digest]) -> Result<Vec<KeyRecord>> {
     for row in &rows {
         let mut record = KeyRecord::new(from_json(row.try_get("state")?)?);
         if row.try_get::<Option<uuid::Uuid>, _>("id")?.is_some() {
-            record.drafts.push(drafts::from_row(row)?);
+            record.drafts.push(Draft::from_row(row)?);
         }
         records.push(record);
     }
@@ -37,20 +37,23 @@ pub async fn load(db: &mut Db, keys: &[Digest]) -> Result<Vec<KeyRecord>> {
 }
 
 pub async fn save(db: &mut Db, states: &[&KeyState]) -> Result<()> {
-    sqlx::query(
-        "INSERT INTO keys (key, latest_draft, state) SELECT unnest($1), unnest($2), unnest($3)
-         ON CONFLICT (key) DO UPDATE SET latest_draft = excluded.latest_draft, state = excluded.state",
-    )
-    .bind(column(states, |state| state.id))
-    .bind(column(states, |state| state.latest_draft))
-    .bind(column(states, json::to_string))
+    Insert::new("keys", states)
+        .column("key", |state| state.id)
+        .column("latest_draft", |state| state.latest_draft)
+        .column("state", json::to_string)
+        .query(|insert| insert + " ON CONFLICT (key) DO UPDATE SET latest_draft = excluded.latest_draft, state = excluded.state")?
     .execute(db)
     .await?;
     Ok(())
 }
 
 /// A row as it is stored, readable even when its state is damaged.
-pub type StoredKey = (Digest, Option<uuid::Uuid>, String);
+#[derive(FromRow)]
+pub struct StoredKey {
+    pub key: Digest,
+    pub latest_draft: Option<uuid::Uuid>,
+    pub state: String,
+}
 
 pub async fn stored(db: &mut Db, keys: &[Digest]) -> Result<Vec<StoredKey>> {
     let sql = "SELECT key, latest_draft, state FROM keys WHERE key = ANY($1) AND state IS NOT NULL";
@@ -65,7 +68,7 @@ pub async fn forget_state(db: &mut Db, keys: &[Digest]) -> Result<()> {
     Ok(())
 }
 
-/// The next keys that the log or either projected table knows.
+/// Lists the next keys that appear in `events`, `keys` or `drafts`.
 pub async fn known_after(db: &mut Db, after: Option<Digest>, limit: i64) -> Result<Vec<Digest>> {
     let keys = sqlx::query_scalar(
         "(SELECT key FROM keys WHERE key > $1 ORDER BY key LIMIT $2)

@@ -2,10 +2,14 @@
 
 use std::collections::HashMap;
 
-use sqlx::{Postgres, Row, postgres::PgArguments, query::Query};
+use sqlx::{
+    FromRow, Postgres, Row,
+    postgres::{PgArguments, PgRow},
+    query::Query,
+};
 use uuid::Uuid;
 
-use super::{Db, Result, column, drafts, search, types::named};
+use super::{Db, Result, column, search};
 use crate::{
     contract::DraftQuery,
     domain::{Draft, Status, Time},
@@ -58,7 +62,11 @@ fn filtered(
         .bind(query.search.as_deref().map(search::patterns))
 }
 
-/// Newest first.
+fn from_rows<T: for<'r> FromRow<'r, PgRow>>(rows: &[PgRow]) -> Result<Vec<T>> {
+    rows.iter().map(|row| Ok(T::from_row(row)?)).collect()
+}
+
+/// Lists the drafts that match, newest first.
 pub async fn drafts(
     db: &mut Db,
     query: &DraftQuery,
@@ -67,10 +75,10 @@ pub async fn drafts(
 ) -> Result<Vec<Draft>> {
     let rows =
         filtered(newest_first!("*"), query, kinds).bind(query.cursor).bind(limit).fetch_all(db).await?;
-    drafts::from_rows(&rows)
+    from_rows(&rows)
 }
 
-/// The id and the size of each, newest first.
+/// Lists the id and the approximate size in bytes of each draft that matches, newest first.
 pub async fn sizes(
     db: &mut Db,
     query: &DraftQuery,
@@ -82,20 +90,22 @@ pub async fn sizes(
     rows.iter().map(|row| Ok((row.try_get("id")?, row.try_get("bytes")?))).collect()
 }
 
-/// Those of the drafts that have not changed out of the query since they were found, newest first.
+/// Reads those of the drafts that still match the query, newest first. They may have changed since they
+/// were found.
 pub async fn still_matching(db: &mut Db, query: &DraftQuery, ids: &[Uuid]) -> Result<Vec<Draft>> {
     let sql = concat!("SELECT * FROM drafts WHERE", matching!(), "AND id = ANY($7) ORDER BY id DESC");
-    drafts::from_rows(&filtered(sql, query, None).bind(ids).fetch_all(db).await?)
+    from_rows(&filtered(sql, query, None).bind(ids).fetch_all(db).await?)
 }
 
 /// What a list shows of a draft. Its texts are only their first 200 characters.
-#[derive(serde::Serialize)]
-pub struct Summary {
+#[derive(serde::Serialize, FromRow)]
+pub struct DraftSummary {
     pub id: Uuid,
     pub status: Status,
     pub kind: String,
     pub source: String,
     pub entity: String,
+    #[sqlx(rename = "recipient")]
     pub to: Option<String>,
     pub subject: Option<String>,
     pub body: Option<String>,
@@ -108,41 +118,24 @@ pub struct Summary {
     pub is_being_written: bool,
 }
 
-/// Newest first.
+/// Lists summaries of the drafts that match, newest first.
 pub async fn summaries(
     db: &mut Db,
     query: &DraftQuery,
     kinds: Option<Vec<&str>>,
     limit: i64,
-) -> Result<Vec<Summary>> {
+) -> Result<Vec<DraftSummary>> {
     let sql = newest_first!(
         "id, status, kind, source, entity, reason, ties, may_have_arrived, expires_at, updated_at, substr(recipient, 1, 200) AS recipient,
          substr(subject, 1, 200) AS subject, substr(body, 1, 200) AS body,
          body IS NULL AND (SELECT true FROM tasks WHERE job = 'write' AND draft = id) IS NOT NULL AS is_being_written"
     );
     let rows = filtered(sql, query, kinds).bind(query.cursor).bind(limit).fetch_all(db).await?;
-    let read = |row| {
-        Ok(Summary {
-            status: named(row, "status")?,
-            id: row.try_get("id")?,
-            kind: row.try_get("kind")?,
-            source: row.try_get("source")?,
-            entity: row.try_get("entity")?,
-            to: row.try_get("recipient")?,
-            subject: row.try_get("subject")?,
-            body: row.try_get("body")?,
-            reason: row.try_get("reason")?,
-            ties: row.try_get("ties")?,
-            may_have_arrived: row.try_get("may_have_arrived")?,
-            expires_at: row.try_get("expires_at")?,
-            updated_at: row.try_get("updated_at")?,
-            is_being_written: row.try_get("is_being_written")?,
-        })
-    };
-    rows.iter().map(read).collect()
+    from_rows(&rows)
 }
 
-/// The ids that the query's cursor passes over, the nearest first. The query must name a status.
+/// Lists the drafts on the pages before the query's cursor, the nearest first. The query must name a
+/// status.
 pub async fn passed_over(
     db: &mut Db,
     query: &DraftQuery,
@@ -155,7 +148,7 @@ pub async fn passed_over(
     rows.iter().map(|row| Ok(row.try_get("id")?)).collect()
 }
 
-/// How many drafts match in each status. The query must name none.
+/// Counts the drafts that match in each status. The query must not name a status.
 pub async fn count_by_status(
     db: &mut Db,
     query: &DraftQuery,
@@ -168,16 +161,18 @@ pub async fn count_by_status(
     );
     let statuses = column(Status::ALL, |status| status.as_str());
     let rows = filtered(sql, query, kinds).bind(statuses).bind(COUNT_LIMIT).fetch_all(db).await?;
-    rows.iter().map(|row| Ok((named(row, "status")?, row.try_get("count")?))).collect()
+    rows.iter().map(|row| Ok((row.try_get("status")?, row.try_get("count")?))).collect()
 }
 
 /// The drafts of one kind from one source.
+#[derive(FromRow)]
 pub struct Group {
     pub kind: String,
     pub source: String,
 }
 
-/// Those that have a draft in the status. It skips from one to the next in the index.
+/// Lists the groups that have a draft in the status. It skips from one group to the next in the index, so
+/// their sizes cost nothing.
 pub async fn groups(db: &mut Db, status: Status, kinds: Option<Vec<&str>>) -> Result<Vec<Group>> {
     let groups = sqlx::query_as(
         "WITH RECURSIVE found AS (
@@ -187,11 +182,10 @@ pub async fn groups(db: &mut Db, status: Status, kinds: Option<Vec<&str>>) -> Re
                  ORDER BY kind, source LIMIT 1) next)
          SELECT kind, source FROM found WHERE $2 IS NULL OR kind = ANY($2)",
     );
-    let groups: Vec<(String, String)> = groups.bind(status.as_str()).bind(kinds).fetch_all(db).await?;
-    Ok(groups.into_iter().map(|(kind, source)| Group { kind, source }).collect())
+    Ok(groups.bind(status.as_str()).bind(kinds).fetch_all(db).await?)
 }
 
-/// How many drafts match in each of the groups, in their order. The query must name a status.
+/// Counts the drafts that match in each of the groups, in their order. The query must name a status.
 pub async fn count_by_group(db: &mut Db, query: &DraftQuery, groups: &[Group]) -> Result<Vec<i64>> {
     let sql = concat!(
         "SELECT (SELECT count(*) FROM (SELECT FROM drafts WHERE",

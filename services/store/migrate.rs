@@ -9,7 +9,7 @@ use super::{Db, POOL_NAME, Result, Store, StoreError, promptly};
 /// What this release writes. Each session declares it, and the database refuses the writes of an earlier one.
 pub const FORMAT: i32 = 2;
 
-/// In order. A released migration is never edited.
+/// The migrations, in the order in which they run. A released one is never edited.
 const MIGRATIONS: &[(&str, &str)] = &[
     ("queue", include_str!("migrations/0001_queue.sql")),
     ("tasks", include_str!("migrations/0002_tasks.sql")),

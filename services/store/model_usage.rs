@@ -1,6 +1,4 @@
-use chrono::NaiveDate;
-
-use super::{Db, Result};
+use super::{Db, Result, types::derive_from_row};
 use crate::{contract::ModelUsage, domain::Usage};
 
 pub async fn add(db: &mut Db, model: &str, kind: &str, usage: Usage) -> Result<()> {
@@ -18,17 +16,10 @@ pub async fn add(db: &mut Db, model: &str, kind: &str, usage: Usage) -> Result<(
     Ok(())
 }
 
-/// The last 30 days, newest first.
+derive_from_row!(ModelUsage { day, model, kind, calls, input_tokens, output_tokens });
+
+/// Reads the usage of the last 30 days, newest first.
 pub async fn recent(db: &mut Db) -> Result<Vec<ModelUsage>> {
     let sql = "SELECT day, model, kind, calls, input_tokens, output_tokens FROM model_usage WHERE day > current_date - 30 ORDER BY day DESC, model, kind";
-    let rows: Vec<(NaiveDate, String, String, i64, i64, i64)> = sqlx::query_as(sql).fetch_all(db).await?;
-    let read = |(day, model, kind, calls, input_tokens, output_tokens)| ModelUsage {
-        day,
-        model,
-        kind,
-        calls,
-        input_tokens,
-        output_tokens,
-    };
-    Ok(rows.into_iter().map(read).collect())
+    Ok(sqlx::query_as(sql).fetch_all(db).await?)
 }

@@ -2,18 +2,15 @@
 
 use std::{collections::HashMap, ops::Range};
 
-use sqlx::Row;
+use sqlx::{FromRow, Row};
 
-use super::{
-    Db, Result, column,
-    outcomes::{Readable, from_row},
-};
+use super::{Db, Result, column, outcomes::Readable};
 use crate::{
     contract::OutcomeRecord,
     domain::{Digest, Time},
 };
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, FromRow)]
 pub struct Extent {
     pub received_at: Time,
     /// One more than its last item's place.
@@ -22,32 +19,31 @@ pub struct Extent {
     pub oldest_provisional: Option<i64>,
 }
 
-/// Of those receipts in which the reader may see an item.
+/// Measures each of the receipts in which the reader may see an item.
 pub async fn extents(
     db: &mut Db,
     receipts: &[Digest],
     readable: &Readable<'_>,
 ) -> Result<HashMap<Digest, Extent>> {
-    let rows = sqlx::query_as(
-        "SELECT receipt, min(received_at), max(place) + 1,
-             min(stream_sequence) FILTER (WHERE outcome IN ('invalid', 'ignored', 'stale'))
+    let rows = sqlx::query(
+        "SELECT receipt, min(received_at) AS received_at, max(place) + 1 AS places,
+             min(stream_sequence) FILTER (WHERE outcome IN ('invalid', 'ignored', 'stale')) AS oldest_provisional
          FROM outcomes WHERE receipt = ANY($1) AND ($2 IS NULL OR source = ANY($2)) AND ($3 IS NULL OR kind = ANY($3))
          GROUP BY receipt",
     );
     let rows = rows.bind(receipts).bind(readable.sources).bind(&readable.kinds).fetch_all(db).await?;
-    let read = |(receipt, received_at, places, oldest_provisional)| {
-        (receipt, Extent { received_at, places, oldest_provisional })
-    };
-    Ok(rows.into_iter().map(read).collect())
+    rows.iter().map(|row| Ok((row.try_get("receipt")?, Extent::from_row(row)?))).collect()
 }
 
+#[derive(FromRow)]
 pub struct StoredOutcome {
+    #[sqlx(flatten)]
     pub record: OutcomeRecord,
     pub stream_sequence: i64,
     pub needs_body: bool,
 }
 
-/// For each receipt and range of places, the outcomes there that the reader may see, in order.
+/// Reads, for each receipt and range of places, the outcomes there that the reader may see, in order.
 pub async fn parts(
     db: &mut Db,
     parts: &[(Digest, Range<i32>)],
@@ -71,11 +67,7 @@ pub async fn parts(
     .await?;
     let mut found: Vec<Vec<StoredOutcome>> = parts.iter().map(|_| Vec::new()).collect();
     for row in &rows {
-        found[row.try_get::<i64, _>("number")? as usize - 1].push(StoredOutcome {
-            record: from_row(row)?,
-            stream_sequence: row.try_get("stream_sequence")?,
-            needs_body: row.try_get("needs_body")?,
-        });
+        found[row.try_get::<i64, _>("number")? as usize - 1].push(StoredOutcome::from_row(row)?);
     }
     Ok(found)
 }

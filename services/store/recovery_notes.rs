@@ -6,7 +6,7 @@ pub enum Note {
     Behind,
     /// When the streams were created, as of the last search for lost sends.
     StreamsCreated,
-    /// The last loss of EVENTS that this database has outlived.
+    /// Names the last loss of EVENTS that this database already knows of.
     EventsLost,
 }
 

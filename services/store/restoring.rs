@@ -1,10 +1,10 @@
 //! The statements of `rebuild --from-stream`. They all run in one transaction, around a temporary
 //! table of the events that the stream holds.
 
-use sqlx::Executor;
+use sqlx::{Executor, FromRow};
 use uuid::Uuid;
 
-use super::{Db, Result, column, types::from_json};
+use super::{Db, Result, insert::Insert, types::from_json};
 use crate::domain::{CloudEvent, Digest, EventData, Time};
 
 pub async fn begin(db: &mut Db) -> Result<()> {
@@ -16,22 +16,20 @@ pub async fn begin(db: &mut Db) -> Result<()> {
     Ok(())
 }
 
-/// Each event with its payload. Of two with one id, the first published counts.
+/// Adds events, each with its payload, to the temporary table. Of two with one id, the first counts.
 pub async fn stage(db: &mut Db, events: &[(CloudEvent<EventData>, String)]) -> Result<()> {
-    sqlx::query(
-        "INSERT INTO arrived (key, sequence, draft, kind, type, at, payload, receipt)
-         SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING",
-    )
-    .bind(column(events, |(event, _)| event.data.key.id))
-    .bind(column(events, |(event, _)| event.sequence))
-    .bind(column(events, |(event, _)| event.data.draft.as_ref().map(|draft| draft.id)))
-    .bind(column(events, |(event, _)| event.data.key.kind.as_str()))
-    .bind(column(events, |(event, _)| event.short_type()))
-    .bind(column(events, |(event, _)| event.time))
-    .bind(column(events, |(_, payload)| payload.as_str()))
-    .bind(column(events, |(event, _)| event.data.receipt))
-    .execute(db)
-    .await?;
+    Insert::new("arrived", events)
+        .column("key", |(event, _)| event.data.key.id)
+        .column("sequence", |(event, _)| event.sequence)
+        .column("draft", |(event, _)| event.data.draft.as_ref().map(|draft| draft.id))
+        .column("kind", |(event, _)| event.data.key.kind.as_str())
+        .column("type", |(event, _)| event.short_type())
+        .column("at", |(event, _)| event.time)
+        .column("payload", |(_, payload)| payload.as_str())
+        .column("receipt", |(event, _)| event.data.receipt)
+        .query(|insert| insert + " ON CONFLICT DO NOTHING")?
+        .execute(db)
+        .await?;
     Ok(())
 }
 
@@ -47,17 +45,24 @@ pub async fn drop_known(db: &mut Db) -> Result<u64> {
     Ok(count as u64)
 }
 
-/// How many keys would have a hole in their history, and one of them.
-pub async fn gaps(db: &mut Db) -> Result<(i64, Option<Digest>)> {
+/// The keys that would have a hole in their history.
+#[derive(FromRow)]
+pub struct Gaps {
+    pub keys: i64,
+    pub example: Option<Digest>,
+}
+
+pub async fn gaps(db: &mut Db) -> Result<Gaps> {
     let gaps = sqlx::query_as(
-        "SELECT count(*), (array_agg(key))[1] FROM (
+        "SELECT count(*) AS keys, (array_agg(key))[1] AS example FROM (
              SELECT key FROM arrived, LATERAL (SELECT coalesce(max(sequence), 0) AS last FROM events WHERE key = arrived.key) logged
              WHERE sequence > last GROUP BY key, last HAVING max(sequence) - last <> count(*)) holed",
     );
     Ok(gaps.fetch_one(db).await?)
 }
 
-/// Where the two disagree, the stream's event is the one that the world has seen.
+/// Copies the staged events into the log. Where the two disagree, the stream's event wins, because
+/// consumers have seen it.
 pub async fn append(db: &mut Db) -> Result<()> {
     db.execute(
         "INSERT INTO events (key, sequence, draft, kind, type, at, payload)
@@ -73,7 +78,7 @@ pub async fn keys_after(db: &mut Db, after: Option<Digest>, limit: i64) -> Resul
     Ok(sqlx::query_scalar(sql).bind(after).bind(limit).fetch_all(db).await?)
 }
 
-/// The keys' new `pruned` and `erased` events, whose deletions must be done again.
+/// Reads the keys' staged `pruned` and `erased` events, whose deletions must be done again.
 pub async fn removals(db: &mut Db, keys: &[Digest]) -> Result<Vec<EventData>> {
     let sql = "SELECT payload FROM arrived WHERE key = ANY($1) AND type IN ('pruned', 'erased')";
     let payloads: Vec<String> = sqlx::query_scalar(sql).bind(keys).fetch_all(db).await?;
@@ -95,20 +100,20 @@ pub async fn drop_stale_work(db: &mut Db) -> Result<()> {
     Ok(())
 }
 
-/// For a draft that the older database approved a second time.
+/// Drops the send and the delivery of a draft that the older database approved a second time.
 pub async fn drop_delivery(db: &mut Db, draft: Uuid) -> Result<()> {
     let sql = "WITH unsent AS (DELETE FROM message_outbox WHERE id = $1) DELETE FROM tasks WHERE job = 'deliver' AND draft = $1";
     sqlx::query(sql).bind(draft).execute(db).await?;
     Ok(())
 }
 
-/// Those of the receipts that a new event names.
+/// Returns those of the receipts that a staged event names.
 pub async fn traced(db: &mut Db, receipts: &[Digest]) -> Result<Vec<Digest>> {
     let sql = "SELECT DISTINCT receipt FROM arrived WHERE receipt = ANY($1)";
     Ok(sqlx::query_scalar(sql).bind(receipts).fetch_all(db).await?)
 }
 
-/// When a mark was last reset or an entity erased. A message from before that must not come again.
+/// Returns when a mark was last reset or an entity erased. A message from before that must not come again.
 pub async fn last_intervention(db: &mut Db) -> Result<Option<Time>> {
     Ok(sqlx::query_scalar("SELECT max(at) FROM arrived WHERE type IN ('reset', 'erased')")
         .fetch_one(db)

@@ -26,7 +26,7 @@ fn plain(character: char) -> char {
     upper.unwrap_or(base).to_lowercase().next().unwrap_or(base)
 }
 
-/// One for each word. Every character is written as its number, so none is ever an operator.
+/// Makes one pattern for each word. Every character is written as its number, so none is ever an operator.
 pub(super) fn patterns(search: &str) -> Vec<String> {
     let search: String = search.nfc().take(MOST_CHARACTERS).collect();
     let class = |character: char| {

@@ -3,10 +3,9 @@
 //! Each statement first reads the key's drafts alone. The planner might otherwise begin with every
 //! approved draft, which is slow just when a destination is down.
 
-use sqlx::Row;
 use uuid::Uuid;
 
-use super::{Db, Result, types::named};
+use super::{Db, Result, tasks::JobName, types::derive_from_row};
 use crate::{
     contract::EarlierSend,
     domain::{Digest, Draft},
@@ -14,10 +13,12 @@ use crate::{
 
 const MOST_EARLIER_SENDS: i64 = 10;
 
-/// The undelivered sends that were approved before the draft, or before it will be. Those that it has
-/// to wait for come first, and then those that failed.
+derive_from_row!(EarlierSend { id, revision, status, decided_at, excerpt });
+
+/// Lists the undelivered sends that were approved before the draft, or all of them if it is pending. Those
+/// that it has to wait for come first, and then those that failed.
 pub async fn earlier(db: &mut Db, draft: &Draft) -> Result<Vec<EarlierSend>> {
-    let rows = sqlx::query(
+    let rows = sqlx::query_as(
         "WITH of_key AS MATERIALIZED (SELECT id, status, decided_at, destination FROM drafts WHERE key = $1),
              earlier AS (SELECT id FROM of_key WHERE status IN ('approved', 'failed') AND destination IS NOT NULL
                  AND ($2 IS NULL OR (decided_at, id) < ($2, $3)) ORDER BY status, decided_at, id LIMIT $4)
@@ -25,19 +26,10 @@ pub async fn earlier(db: &mut Db, draft: &Draft) -> Result<Vec<EarlierSend>> {
          FROM drafts WHERE id = ANY(ARRAY(SELECT id FROM earlier)) ORDER BY status, decided_at, id",
     );
     let rows = rows.bind(draft.key).bind(draft.decided_at).bind(draft.id).bind(MOST_EARLIER_SENDS);
-    let read = |row| {
-        Ok(EarlierSend {
-            status: named(row, "status")?,
-            id: row.try_get("id")?,
-            revision: row.try_get("revision")?,
-            decided_at: row.try_get("decided_at")?,
-            excerpt: row.try_get("excerpt")?,
-        })
-    };
-    rows.fetch_all(db).await?.iter().map(read).collect()
+    Ok(rows.fetch_all(db).await?)
 }
 
-/// The last send that was approved after the draft and has arrived, may have, or is on its way.
+/// Finds the last send that was approved after the draft and has arrived, may have, or is on its way.
 pub async fn overtaken_by(db: &mut Db, draft: &Draft) -> Result<Option<Uuid>> {
     if draft.destination.is_none() {
         return Ok(None);
@@ -51,18 +43,19 @@ pub async fn overtaken_by(db: &mut Db, draft: &Draft) -> Result<Option<Uuid>> {
     Ok(later.bind(draft.key).bind(draft.decided_at).bind(draft.id).fetch_optional(db).await?)
 }
 
-/// Makes each key's next delivery due, if it has only been waiting for its turn. Says if there was any.
-pub async fn start_next(db: &mut Db, keys: &[Digest]) -> Result<bool> {
+/// Makes each key's next delivery due, if it has only been waiting for its turn. Returns the job to wake if
+/// any became due.
+pub async fn start_next(db: &mut Db, keys: &[Digest]) -> Result<Option<JobName>> {
     let started = sqlx::query(
         "WITH of_keys AS MATERIALIZED (SELECT key, id, status, decided_at, destination FROM drafts WHERE key = ANY($1))
          UPDATE tasks SET due_at = now() WHERE job = 'deliver' AND claim IS NULL AND attempts = 0 AND due_at > now()
              AND draft = ANY(ARRAY(SELECT DISTINCT ON (key) id FROM of_keys
                  WHERE status = 'approved' AND destination IS NOT NULL ORDER BY key, decided_at, id))",
     );
-    Ok(started.bind(keys).execute(db).await?.rows_affected() > 0)
+    Ok((started.bind(keys).execute(db).await?.rows_affected() > 0).then_some(JobName::Deliver))
 }
 
-/// The later drafts of the key that warn of this one while it is undelivered.
+/// Lists the later drafts of the key, which warn of this one while it is undelivered.
 pub async fn followers(db: &mut Db, draft: &Draft) -> Result<Vec<Uuid>> {
     let later = sqlx::query_scalar(
         "WITH of_key AS MATERIALIZED (SELECT id, status, decided_at FROM drafts WHERE key = $1)

@@ -1,7 +1,7 @@
 use super::{Db, Result, column};
 use crate::domain::{Budget, Time, guards::Exhausted};
 
-/// For a budget that the gate's lock does not cover.
+/// Locks one budget until the commit. It is for a budget that the lock on pauses does not cover.
 pub async fn lock(db: &mut Db, budget: &Budget) -> Result<()> {
     sqlx::query("SELECT pg_advisory_xact_lock(hashtextextended(encode($1, 'hex'), 0))")
         .bind(budget.id)
@@ -10,7 +10,7 @@ pub async fn lock(db: &mut Db, budget: &Budget) -> Result<()> {
     Ok(())
 }
 
-/// Of the budgets that are used up, the one that has room last, and when.
+/// Finds, among the budgets that are used up, the one that is last to have room again.
 pub async fn exhausted<'a>(db: &mut Db, budgets: &'a [Budget], now: Time) -> Result<Option<Exhausted<'a>>> {
     if budgets.is_empty() {
         return Ok(None);
@@ -27,7 +27,7 @@ pub async fn exhausted<'a>(db: &mut Db, budgets: &'a [Budget], now: Time) -> Res
     Ok(Exhausted::among(budgets, oldest_counted, now))
 }
 
-/// Each budget at most once.
+/// Counts one use of each budget. None may be given twice, since both uses would get one number.
 pub async fn spend(db: &mut Db, budgets: &[Budget], now: Time) -> Result<()> {
     if budgets.is_empty() {
         return Ok(());
@@ -45,7 +45,7 @@ pub async fn spend(db: &mut Db, budgets: &[Budget], now: Time) -> Result<()> {
     Ok(())
 }
 
-/// How much of each budget is spent, in their order.
+/// Returns how much of each budget is spent, in their order.
 pub async fn used(db: &mut Db, budgets: &[Budget], now: Time) -> Result<Vec<i64>> {
     let counts = sqlx::query_scalar(
         "SELECT (SELECT count(*) FROM spending WHERE budget = wanted.id AND spent_at > wanted.since)

@@ -1,3 +1,4 @@
+use sqlx::FromRow;
 use uuid::Uuid;
 
 use super::{Db, Result, column};
@@ -13,8 +14,14 @@ pub async fn add(db: &mut Db, drafts: &[&Draft]) -> Result<()> {
     Ok(())
 }
 
-/// Each one's draft and kind.
-pub async fn before(db: &mut Db, cutoff: Time, limit: i64) -> Result<Vec<(Uuid, String)>> {
+#[derive(FromRow)]
+pub struct SpentSend {
+    pub draft: Uuid,
+    pub kind: String,
+}
+
+/// Lists the sends whose drafts were sent or cancelled before `cutoff`, oldest first.
+pub async fn before(db: &mut Db, cutoff: Time, limit: i64) -> Result<Vec<SpentSend>> {
     let sql = "SELECT draft, kind FROM spent_sends WHERE spent_at < $1 ORDER BY spent_at LIMIT $2";
     Ok(sqlx::query_as(sql).bind(cutoff).bind(limit).fetch_all(db).await?)
 }

@@ -1,10 +1,11 @@
-use super::{Db, Result, column, drafts};
-use crate::domain::{Draft, TaskState, Time, named_enum};
 use std::time::Duration;
 
 use serde::Serialize;
-use sqlx::Row;
+use sqlx::{FromRow, Row};
 use uuid::Uuid;
+
+use super::{Db, Result, column};
+use crate::domain::{Draft, TaskState, Time, named_enum};
 
 named_enum! {
     JobName { Write = "write", Deliver = "deliver", Notify = "notify", Remind = "remind" }
@@ -21,16 +22,16 @@ pub struct Claim {
 
 pub struct Task {
     pub claim: Claim,
-    /// As of the same moment as `generation`.
+    /// The draft is read together with `generation`, so a later change to it makes the task come again.
     pub draft: Draft,
     pub queued_at: Time,
-    /// Those before this one.
+    /// How many attempts came before this one.
     pub attempts: i32,
     /// The last worker died during its attempt.
     pub was_in_flight: bool,
     pub input: Option<String>,
     generation: i64,
-    /// Of the draft when it is loaded, and of the work once that has begun.
+    /// This is the draft's trace when the task is loaded, and the work's own span once that has begun.
     pub traceparent: Option<String>,
 }
 
@@ -43,8 +44,8 @@ pub struct NewTask<'a> {
     pub input: Option<String>,
 }
 
-/// Each draft at most once. A task that is already there and still waiting is put off again, up
-/// to ten times its delay, so that a burst of changes is worked once.
+/// Adds tasks, at most one for each draft. A task that is already there and still waiting is put off again,
+/// up to ten times its delay, so that a burst of changes is worked once.
 pub async fn add(db: &mut Db, job: JobName, tasks: &[NewTask<'_>]) -> Result<()> {
     if tasks.is_empty() {
         return Ok(());
@@ -97,16 +98,22 @@ pub async fn change(db: &mut Db, job: JobName, change: Change, drafts: &[Uuid]) 
     Ok(())
 }
 
-/// Each lane with the seconds until its first task is due. It skips from lane to lane in the index,
-/// so a long backlog costs nothing.
-pub async fn lanes(db: &mut Db, job: JobName) -> Result<Vec<(String, f64)>> {
+#[derive(FromRow)]
+pub struct WaitingLane {
+    pub lane: String,
+    pub seconds_until_due: f64,
+}
+
+/// Lists the lanes that have tasks waiting. It skips from lane to lane in the index, so a long backlog
+/// costs nothing.
+pub async fn lanes(db: &mut Db, job: JobName) -> Result<Vec<WaitingLane>> {
     let lanes = sqlx::query_as(
         "WITH RECURSIVE first AS (
              (SELECT lane, due_at FROM tasks WHERE job = $1 AND due_at IS NOT NULL ORDER BY lane, due_at LIMIT 1)
              UNION ALL SELECT next.* FROM first, LATERAL (
                  SELECT lane, due_at FROM tasks WHERE job = $1 AND due_at IS NOT NULL AND lane > first.lane
                  ORDER BY lane, due_at LIMIT 1) next)
-         SELECT lane, extract(epoch FROM due_at - now())::float8 FROM first
+         SELECT lane, extract(epoch FROM due_at - now())::float8 AS seconds_until_due FROM first
          WHERE $1 <> 'deliver' OR NOT EXISTS (SELECT FROM pauses WHERE kind IN ('*', lane))",
     );
     Ok(lanes.bind(job.as_str()).fetch_all(db).await?)
@@ -149,7 +156,7 @@ pub async fn load(db: &mut Db, claim: &Claim) -> Result<Option<Task>> {
     let Some(row) = on_claimed(sql, claim).fetch_optional(db).await? else { return Ok(None) };
     Ok(Some(Task {
         claim: claim.clone(),
-        draft: drafts::from_row(&row)?,
+        draft: Draft::from_row(&row)?,
         queued_at: row.try_get("queued_at")?,
         attempts: row.try_get("attempts")?,
         was_in_flight: row.try_get("in_flight")?,
@@ -165,43 +172,59 @@ pub async fn renew(db: &mut Db, claim: &Claim, lease: Duration) -> Result<()> {
     Ok(())
 }
 
-/// False if the claim is lost.
-pub async fn begin_attempt(db: &mut Db, claim: &Claim) -> Result<bool> {
-    let sql =
-        "UPDATE tasks SET attempts = attempts + 1, in_flight = true WHERE (job, draft, claim) = ($1, $2, $3)";
-    Ok(on_claimed(sql, claim).execute(db).await?.rows_affected() == 1)
+#[derive(PartialEq)]
+pub enum ClaimState {
+    Held,
+    /// Another worker or an event has taken the task, and the statement changed nothing.
+    Lost,
 }
 
-/// For work that is partly done, which stays so even if the claim is lost.
+async fn change_claimed(db: &mut Db, change: Query) -> Result<ClaimState> {
+    Ok(if change.execute(db).await?.rows_affected() == 1 { ClaimState::Held } else { ClaimState::Lost })
+}
+
+pub async fn begin_attempt(db: &mut Db, claim: &Claim) -> Result<ClaimState> {
+    let sql =
+        "UPDATE tasks SET attempts = attempts + 1, in_flight = true WHERE (job, draft, claim) = ($1, $2, $3)";
+    change_claimed(db, on_claimed(sql, claim)).await
+}
+
+/// Stores what is left of work that is partly done. It ignores the claim, since that part stays done.
 pub async fn set_input(db: &mut Db, claim: &Claim, input: &str) -> Result<()> {
     let update = sqlx::query("UPDATE tasks SET input = $3 WHERE (job, draft) = ($1, $2)");
     update.bind(claim.job.as_str()).bind(claim.draft).bind(input).execute(db).await?;
     Ok(())
 }
 
-/// Gives the task back, due after `delay` or parked. False if the claim is lost.
-pub async fn release(db: &mut Db, claim: &Claim, delay: Option<Duration>, in_flight: bool) -> Result<bool> {
-    let sql = "UPDATE tasks SET claim = NULL, due_at = now() + make_interval(secs => $4), in_flight = $5
-               WHERE (job, draft, claim) = ($1, $2, $3)";
-    let released = on_claimed(sql, claim)
-        .bind(delay.map(|delay| delay.as_secs_f64()))
-        .bind(in_flight)
-        .execute(db)
-        .await?;
-    Ok(released.rows_affected() == 1)
+/// What becomes of a task that its worker gives back.
+pub enum Release {
+    DueAfter(Duration),
+    Parked,
+    /// It is parked and stays in flight, until the report of its success is applied.
+    Delivered,
 }
 
-/// Removes the task, unless more was asked of it meanwhile. False if the claim is lost.
-pub async fn complete(db: &mut Db, task: &Task) -> Result<bool> {
+pub async fn release(db: &mut Db, claim: &Claim, release: Release) -> Result<ClaimState> {
+    let sql = "UPDATE tasks SET claim = NULL, due_at = now() + make_interval(secs => $4), in_flight = $5
+               WHERE (job, draft, claim) = ($1, $2, $3)";
+    let delay = match release {
+        Release::DueAfter(delay) => Some(delay.as_secs_f64()),
+        Release::Parked | Release::Delivered => None,
+    };
+    change_claimed(db, on_claimed(sql, claim).bind(delay).bind(matches!(release, Release::Delivered))).await
+}
+
+/// Removes the task, unless more was asked of it meanwhile.
+pub async fn complete(db: &mut Db, task: &Task) -> Result<ClaimState> {
     let delete =
         on_claimed("DELETE FROM tasks WHERE (job, draft, claim, generation) = ($1, $2, $3, $4)", &task.claim);
     if delete.bind(task.generation).execute(&mut *db).await?.rows_affected() == 1 {
-        return Ok(true);
+        return Ok(ClaimState::Held);
     }
     let sql =
         "UPDATE tasks SET claim = NULL, due_at = now(), queued_at = now(), attempts = 0, in_flight = false
                WHERE (job, draft, claim) = ($1, $2, $3)";
-    Ok(on_claimed(sql, &task.claim).execute(db).await?.rows_affected() == 1)
+    change_claimed(db, on_claimed(sql, &task.claim)).await
 }
 
 pub async fn delivery_state(db: &mut Db, draft: Uuid) -> Result<TaskState> {
@@ -214,7 +237,7 @@ pub async fn delivery_state(db: &mut Db, draft: Uuid) -> Result<TaskState> {
     })
 }
 
-/// Those of the drafts for which a delivery attempt has begun, and is not known to have failed.
+/// Returns those of the drafts for which a delivery attempt has begun, and is not known to have failed.
 pub async fn in_flight(db: &mut Db, drafts: &[Uuid]) -> Result<Vec<Uuid>> {
     let sql = "SELECT draft FROM tasks WHERE job = 'deliver' AND draft = ANY($1) AND in_flight";
     Ok(sqlx::query_scalar(sql).bind(drafts).fetch_all(db).await?)
@@ -227,7 +250,7 @@ pub struct Progress {
     pub is_under_way: bool,
 }
 
-/// `None` if the job has nothing more to do for the draft.
+/// Returns `None` if the job has nothing more to do for the draft.
 pub async fn progress(db: &mut Db, job: JobName, draft: Uuid) -> Result<Option<Progress>> {
     let sql = "SELECT due_at, CASE WHEN claim IS NULL THEN in_flight ELSE due_at > now() END AS is_under_way
                FROM tasks WHERE job = $1 AND draft = $2";

@@ -1,16 +1,14 @@
 //! How domain values are read from and written to columns.
 
-use std::str::FromStr;
-
 use serde::de::DeserializeOwned;
 use sqlx::{
-    Decode, Encode, Postgres, Row, Type,
+    Decode, Encode, Postgres, Type,
     encode::IsNull,
     error::BoxDynError,
-    postgres::{PgArgumentBuffer, PgHasArrayType, PgRow, PgTypeInfo, PgValueRef},
+    postgres::{PgArgumentBuffer, PgHasArrayType, PgTypeInfo, PgValueRef},
 };
 
-use crate::domain::Digest;
+use crate::domain::{Digest, Outcome, Status, Transport};
 
 impl Type<Postgres> for Digest {
     fn type_info() -> PgTypeInfo {
@@ -36,15 +34,41 @@ impl<'r> Decode<'r, Postgres> for Digest {
     }
 }
 
-pub(super) fn named<T: FromStr<Err = String>>(row: &PgRow, column: &str) -> sqlx::Result<T> {
-    row.try_get::<&str, _>(column)?.parse().map_err(|error: String| sqlx::Error::Decode(error.into()))
+/// Lets enums that are stored under their names be read from text columns.
+macro_rules! decode_by_name {
+    ($($name:ty),+) => {$(
+        impl Type<Postgres> for $name {
+            fn type_info() -> PgTypeInfo {
+                <str as Type<Postgres>>::type_info()
+            }
+        }
+
+        impl<'r> Decode<'r, Postgres> for $name {
+            fn decode(value: PgValueRef<'r>) -> Result<Self, BoxDynError> {
+                Ok(value.as_str()?.parse()?)
+            }
+        }
+    )+};
 }
+decode_by_name!(Transport, Outcome, Status);
+
+/// Does what `#[derive(FromRow)]` does, for a type of a layer that must not import sqlx.
+macro_rules! derive_from_row {
+    ($name:ty { $($field:ident),+ }) => {
+        impl sqlx::FromRow<'_, sqlx::postgres::PgRow> for $name {
+            fn from_row(row: &sqlx::postgres::PgRow) -> sqlx::Result<Self> {
+                Ok(Self { $($field: sqlx::Row::try_get(row, stringify!($field))?),+ })
+            }
+        }
+    };
+}
+pub(super) use derive_from_row;
 
 pub(super) fn from_json<T: DeserializeOwned>(text: &str) -> sqlx::Result<T> {
     serde_json::from_str(text).map_err(damaged)
 }
 
-/// The parser's own message could quote a draft into a log.
+/// Drops the parser's own message, which could quote a draft into a log.
 pub(super) fn damaged(_: serde_json::Error) -> sqlx::Error {
     sqlx::Error::Decode("stored JSON is damaged; run `draftgate verify`".into())
 }

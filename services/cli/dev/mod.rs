@@ -78,8 +78,14 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     };
     let running = plan.start(listener, &shutdown).await?;
     let mut db = Store::new(&profile.database_url)?.connect_directly().await?;
-    let code =
-        sessions::open(&mut db, USER, Tokens::proof(&profile.admin_token), LINK_LIFETIME, true).await?;
+    let code = sessions::open(
+        &mut db,
+        USER,
+        Tokens::proof(&profile.admin_token),
+        LINK_LIFETIME,
+        sessions::SecretKind::Link,
+    )
+    .await?;
     drop(db);
     if let Err(error) = Profile::announce(&directory) {
         warn!("client commands will need DRAFTGATE_DATA_DIR={}: {error:#}", directory.display());

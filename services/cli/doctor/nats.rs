@@ -4,6 +4,7 @@ use futures_util::{StreamExt, future::join_all};
 
 use super::Report;
 use crate::{
+    broker::IfMissing,
     broker::{Broker, Outgoing},
     cli::settings::Servers,
     config::Config,
@@ -20,7 +21,7 @@ pub(super) async fn check(report: &mut Report, servers: &Servers, config: &Confi
     )?;
     let is_cluster = check_server(report, &broker);
     let fix = "do as it says; if there was no answer, enable JetStream and check this user's rights";
-    report.require(broker.ensure_streams(false).await, fix)?;
+    report.require(broker.ensure_streams(IfMissing::Fail).await, fix)?;
     report.ok("the streams exist, and cannot drop unread messages");
     for stream in Stream::ALL {
         let (info, name) =

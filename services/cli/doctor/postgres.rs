@@ -1,14 +1,14 @@
 use super::Report;
 use crate::{
     cli::settings::Servers,
-    store::{Store, server_facts},
+    store::{Store, postgres_info},
 };
 
 /// Gives the store if the services could use it.
 pub(super) async fn check(report: &mut Report, servers: &Servers) -> Option<Store> {
     let fix = "check DATABASE_URL, and that the server is up and lets this host in";
     let store = report.require(servers.store().await, fix)?;
-    let facts = report.require(async { server_facts::read(&mut *store.db().await?).await }.await, fix)?;
+    let facts = report.require(async { postgres_info::read(&mut *store.db().await?).await }.await, fix)?;
     match facts.major {
         15.. => report.ok(format!("Postgres {} answers", facts.major)),
         major => report.problem(format!("Postgres {major} is too old"), "upgrade to 15 or later"),

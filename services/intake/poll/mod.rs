@@ -6,7 +6,7 @@
 mod pages;
 
 use crate::{
-    broker::{Broker, Outgoing},
+    broker::{Broker, Outgoing, StoredPollState},
     config::{Config, Poll, Source},
     contract::{GoodRun, PollError, PollState},
     domain::{Digest, Meta, Time, VersionMode, limits},
@@ -78,7 +78,7 @@ impl Poller {
 
     /// Returns how long to sleep.
     async fn run_if_due(&mut self, source: &Source, poll: &Poll) -> anyhow::Result<Duration> {
-        let (state, sequence) = self.broker.poll_state(&self.name).await?;
+        let StoredPollState { state, sequence } = self.broker.poll_state(&self.name).await?;
         if sequence != self.sequence {
             self.last_items.clear();
         }

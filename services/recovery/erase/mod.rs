@@ -53,8 +53,8 @@ pub async fn entities_addressed(subject: &Subject<'_>, db: &mut Db) -> store::Re
     let drafts = erasure::addressed_to(db, subject.entity).await?;
     let entities: BTreeSet<String> = drafts
         .iter()
-        .filter(|(_, entity, to)| entity != subject.entity && goes_there(to))
-        .map(|(source, entity, _)| format!("{entity:?} from {source}"))
+        .filter(|draft| draft.entity != subject.entity && goes_there(&draft.recipient))
+        .map(|draft| format!("{:?} from {}", draft.entity, draft.source))
         .collect();
     Ok(entities)
 }

@@ -15,7 +15,7 @@ use crate::{
     review::State,
     store::{
         self, Db,
-        listing::{self, Summary},
+        listing::{self, DraftSummary},
         pauses,
     },
     support::http::{Params, Problem},
@@ -99,7 +99,7 @@ pub(super) async fn fragment(
 
 /// One page of the list, and the way to the page before it.
 struct Rows {
-    page: Page<Summary>,
+    page: Page<DraftSummary>,
     cursor: Option<Uuid>,
     /// The drafts that are newer than this page, the nearest first, up to a page and one more.
     newer: Vec<Uuid>,

@@ -15,7 +15,7 @@ use crate::{
     config::{Role, User},
     domain::Digest,
     server::auth::Actor,
-    store::sessions,
+    store::sessions::{self, SecretKind, Session},
     support::http::Problem,
 };
 
@@ -121,18 +121,21 @@ async fn identify(parts: &Parts, review: &Review) -> Result<Option<Visitor>, Pro
         "" => None,
         secret => sessions::find(&mut *review.store.db().await?, secret).await?,
     };
-    let has_token_session =
-        session.as_ref().is_some_and(|(name, proof)| review.tokens.proof_of(name) == Some(*proof));
+    let has_token_session = session
+        .as_ref()
+        .is_some_and(|session| review.tokens.proof_of(&session.user_name) == Some(session.proof));
     // Someone whom the proxy names and the config does not can still sign in with a token.
     let vouched =
         vouched_for(parts, review).or_else(|problem| has_token_session.then_some(None).ok_or(problem))?;
     let (name, secret, new_cookie) = match (vouched, session) {
-        (Some(name), Some((holder, PROXY_PROOF))) if holder == name => (holder, secret.to_owned(), None),
+        (Some(name), Some(Session { user_name, proof: PROXY_PROOF })) if user_name == name => {
+            (user_name, secret.to_owned(), None)
+        }
         (Some(name), _) => {
             let (secret, cookie) = open(review, name, PROXY_PROOF).await?;
             (name.to_owned(), secret, Some(cookie))
         }
-        (None, Some((name, _))) if has_token_session => (name, secret.to_owned(), None),
+        (None, Some(session)) if has_token_session => (session.user_name, secret.to_owned(), None),
         (None, _) => return Ok(None),
     };
     let user = review.config.users.get(&name).cloned().map(Arc::new);
@@ -166,7 +169,8 @@ pub(super) async fn open(
     proof: Digest,
 ) -> Result<(String, HeaderValue), Problem> {
     let lifetime = review.config.inbox.session.map_or(DEFAULT_LIFETIME, |lifetime| lifetime.0);
-    let secret = sessions::open(&mut *review.store.db().await?, user, proof, lifetime, false).await?;
+    let secret =
+        sessions::open(&mut *review.store.db().await?, user, proof, lifetime, SecretKind::Cookie).await?;
     let cookie = cookie(review, &secret, lifetime);
     Ok((secret, cookie))
 }

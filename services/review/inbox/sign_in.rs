@@ -17,7 +17,7 @@ use crate::{
     domain::Digest,
     review::State,
     server::auth::Actor,
-    store::sessions,
+    store::sessions::{self, SecretKind},
     support::http::{Params, Problem},
 };
 
@@ -36,9 +36,9 @@ pub(super) async fn page(
 ) -> Result<Response, PageError> {
     let Params(fields) = fields?;
     let Some(code) = &fields.code else { return Ok(form(StatusCode::OK, &fields, "")) };
-    let link = sessions::close(&mut *review.store.db().await?, code, true).await?;
+    let link = sessions::close(&mut *review.store.db().await?, code, SecretKind::Link).await?;
     match link {
-        Some((user, proof)) => enter(&review, &user, proof, &fields).await,
+        Some(link) => enter(&review, &link.user_name, link.proof, &fields).await,
         None => Ok(form(StatusCode::UNAUTHORIZED, &fields, "That link has been used, or has expired.")),
     }
 }
@@ -66,7 +66,9 @@ pub(super) async fn session(visitor: Visitor) -> Response {
 
 pub(super) async fn sign_out(review: State, visitor: Result<Visitor, Response>) -> Result<Response, Problem> {
     match visitor {
-        Ok(visitor) => _ = sessions::close(&mut *review.store.db().await?, &visitor.secret, false).await?,
+        Ok(visitor) => {
+            _ = sessions::close(&mut *review.store.db().await?, &visitor.secret, SecretKind::Cookie).await?
+        }
         // The cookie stays, because a request from another site comes without it and would end here too.
         Err(refusal) if refusal.status() == StatusCode::UNAUTHORIZED => return Ok("{}".into_response()),
         Err(refusal) => return Ok(refusal),

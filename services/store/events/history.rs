@@ -5,15 +5,12 @@ use sqlx::{Row, postgres::PgRow};
 use super::last_of_draft;
 use crate::{
     domain::{CloudEvent, Content, Draft, EventData, Outcome, Time},
-    store::{
-        Db, Result,
-        types::{from_json, named},
-    },
+    store::{Db, Result, types::from_json},
 };
 
 pub struct PageSize {
     pub entries: i64,
-    /// Of stored events and results. The entry that passes it is the page's oldest.
+    /// This counts the bytes of stored events and results. The entry that passes it is the page's oldest.
     pub bytes: i64,
 }
 
@@ -37,9 +34,9 @@ pub enum Happening {
 pub struct History {
     /// How many entries come before the page.
     pub earlier: i64,
-    /// As it was before the page's first event.
+    /// The draft's content before the page's first event, which that event's changes are shown against.
     pub content_before: Option<Content>,
-    /// Oldest first.
+    /// The entries of the page, oldest first.
     pub happenings: Vec<Happening>,
 }
 
@@ -73,7 +70,7 @@ const PAGE: &str = "
         ELSE reason END AS text
     FROM page WHERE later_bytes < $7 ORDER BY earlier";
 
-/// The last entries, or the last of the first `before`.
+/// Reads the newest page of the history. With `before`, only so many of the oldest entries are considered.
 pub async fn history(db: &mut Db, draft: &Draft, before: Option<i64>, size: PageSize) -> Result<History> {
     let rows = sqlx::query(PAGE)
         .bind(draft.key)
@@ -106,7 +103,7 @@ fn from_row(row: &PgRow) -> sqlx::Result<Happening> {
         "dropped" => Happening::Dropped {
             at,
             source: row.try_get("who")?,
-            outcome: named(row, "what")?,
+            outcome: row.try_get("what")?,
             reason: row.try_get("text")?,
         },
         _ => Happening::Refused {

@@ -9,18 +9,18 @@ use uuid::Uuid;
 use crate::{
     store::{
         self, Store,
-        drafts::{self, Origin},
+        drafts::{self, DraftHeader},
     },
     support::http::Problem,
 };
 
 const MOST_AT_ONCE: usize = 2000;
 
-type Question = (Uuid, oneshot::Sender<Option<Origin>>);
+type Question = (Uuid, oneshot::Sender<Option<DraftHeader>>);
 
-pub(super) struct Origins(mpsc::Sender<Question>);
+pub(super) struct DraftLookup(mpsc::Sender<Question>);
 
-impl Origins {
+impl DraftLookup {
     /// Its task ends when it is dropped, and so outlasts the last request of a shutdown.
     pub fn start(store: Store) -> Self {
         let (sender, questions) = mpsc::channel(MOST_AT_ONCE);
@@ -28,7 +28,7 @@ impl Origins {
         Self(sender)
     }
 
-    pub async fn of(&self, draft: Uuid) -> Result<Option<Origin>, Problem> {
+    pub async fn header(&self, draft: Uuid) -> Result<Option<DraftHeader>, Problem> {
         let (sender, answer) = oneshot::channel();
         _ = self.0.send((draft, sender)).await;
         answer.await.map_err(|_| Problem::database_down())
@@ -39,10 +39,10 @@ async fn answer(store: Store, mut questions: mpsc::Receiver<Question>) {
     let mut asked = Vec::new();
     while questions.recv_many(&mut asked, MOST_AT_ONCE).await > 0 {
         let ids: Vec<Uuid> = asked.iter().map(|(id, _)| *id).collect();
-        match store::promptly(async { drafts::origins(&mut *store.db().await?, &ids).await }).await {
+        match store::promptly(async { drafts::headers(&mut *store.db().await?, &ids).await }).await {
             Ok(found) => {
-                let found: HashMap<Uuid, Origin> =
-                    found.into_iter().map(|origin| (origin.id, origin)).collect();
+                let found: HashMap<Uuid, DraftHeader> =
+                    found.into_iter().map(|header| (header.id, header)).collect();
                 asked.drain(..).for_each(|(id, sender)| _ = sender.send(found.get(&id).cloned()));
             }
             Err(error) => {
