@@ -21,7 +21,7 @@ mod writer;
 #[cfg(test)]
 mod tests;
 
-use crate::domain::{Budget, Draft};
+use crate::domain::{Budget, Draft, Visibility};
 use std::{collections::BTreeMap, path::Path};
 use template::{DRAFT_VARIABLES, check_variables};
 
@@ -40,7 +40,7 @@ pub use reviewers::{ChatFormat, Inbox, Notify, Slack};
 pub use rule::Rule;
 pub use secret::{Secret, Secrets, secret_headers};
 pub use source::Source;
-pub use user::{Role, User};
+pub use user::User;
 pub use values::{KindFilter, KindName, Name, WebUrl};
 pub use warnings::Warning;
 pub use writer::{Model, ModelApi, ModelWriter};
@@ -130,9 +130,9 @@ impl Config {
     }
 
     /// Those of the listed kinds and of the rules.
-    pub fn budgets(&self, kinds: &KindFilter) -> Vec<Budget> {
-        let listed = self.kinds.iter().filter(|(name, _)| kinds.allows(name));
-        let rules = self.auto_approve.iter().filter(|rule| kinds.allows(&rule.kind.0));
+    pub fn budgets(&self, visibility: &Visibility) -> Vec<Budget> {
+        let listed = self.kinds.iter().filter(|(name, _)| visibility.includes_kind(name));
+        let rules = self.auto_approve.iter().filter(|rule| visibility.includes_kind(&rule.kind.0));
         listed
             .flat_map(|(name, kind)| kind.budgets.of_kind(name))
             .chain(rules.map(AutoApprove::budget))
@@ -146,10 +146,10 @@ impl Config {
     }
 
     /// Each stands for many that are counted apart: one for each recipient, or for each unlisted kind.
-    pub fn budget_limits(&self, kinds: &KindFilter) -> Vec<Budget> {
+    pub fn budget_limits(&self, visibility: &Visibility) -> Vec<Budget> {
         let others = if self.kinds.is_empty() { "each kind" } else { "each other kind" };
         let defaults = &self.other_kinds.budgets;
-        let listed = self.kinds.iter().filter(|(name, _)| kinds.allows(name));
+        let listed = self.kinds.iter().filter(|(name, _)| visibility.includes_kind(name));
         let of_listed = listed.filter_map(|(name, kind)| kind.budgets.of_each_recipient(name));
         of_listed.chain(defaults.of_kind(others)).chain(defaults.of_each_recipient(others)).collect()
     }

@@ -2,12 +2,7 @@ use anyhow::ensure;
 use serde::Deserialize;
 
 use super::{KindFilter, Secret};
-use crate::domain::{limits, named_enum};
-
-named_enum! {
-    /// Each role can do all that the ones before it can.
-    Role { Viewer = "viewer", Reviewer = "reviewer", Admin = "admin" }
-}
+use crate::domain::{Access, Role, limits};
 
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -18,7 +13,7 @@ pub struct User {
     /// As a trusted proxy names the user.
     pub email: Option<String>,
     #[serde(default)]
-    pub kinds: KindFilter,
+    pub(super) kinds: KindFilter,
 }
 
 pub(super) fn check_name(name: &str) -> anyhow::Result<()> {
@@ -35,6 +30,10 @@ pub(super) fn check_name(name: &str) -> anyhow::Result<()> {
 impl User {
     pub fn with_role(role: Role) -> Self {
         Self { token: None, role, slack_id: None, email: None, kinds: KindFilter::default() }
+    }
+
+    pub fn access(&self, name: &str) -> Access {
+        Access::of_user(name, self.role, self.kinds.names())
     }
 
     pub(super) fn shares_identity_with(&self, other: &Self) -> bool {

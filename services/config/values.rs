@@ -38,8 +38,8 @@ impl KindFilter {
         self.0.as_ref().is_none_or(|kinds| kinds.iter().any(|name| name.0 == kind))
     }
 
-    pub fn names(&self) -> Option<Vec<&str>> {
-        self.0.as_ref().map(|kinds| kinds.iter().map(|name| name.0.as_str()).collect())
+    pub(super) fn names(&self) -> Option<Vec<String>> {
+        self.0.as_ref().map(|kinds| kinds.iter().map(|name| name.0.clone()).collect())
     }
 }
 

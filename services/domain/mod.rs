@@ -3,6 +3,7 @@
 //! A [`KeyRecord`] takes a proposal or a command together with the time, and records events.
 //! Everything that is stored about drafts and keys is a fold of those events.
 
+mod access;
 mod actor;
 mod budget;
 mod command;
@@ -35,6 +36,7 @@ mod version;
 #[cfg(test)]
 mod tests;
 
+pub use access::{Access, Denied, DraftLabels, Role, Visibility};
 pub use actor::Actor;
 pub use budget::{Allowance, Budget, KindBudgets};
 pub use command::{Changes, Command, Usage};

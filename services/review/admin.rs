@@ -11,60 +11,59 @@ use super::{
     streamed::{self, Piece},
 };
 use crate::{
-    config::{Role, User},
     contract::{
         AdminMessage, AdminVerb, BudgetLimit, BudgetUse, Guards, HeldQuery, HeldSend, PAGE_ITEMS, Page,
         PauseRequest, SystemStatus,
     },
-    domain::{Budget, Digest, FieldError, KeyName, Status, json},
-    server::{auth::Actor, status},
+    domain::{Budget, Digest, FieldError, KeyName, Role, Status, Visibility, json},
+    server::{auth::Caller, status},
     store::{self, Db, held_sends, keys, listing, model_usage, pauses, spending},
     support::http::{Params, Problem, Segment, idempotency_key, read_json},
 };
 
 pub(super) async fn reset(
     review: State,
-    actor: Actor,
+    caller: Caller,
     Segment(key): Segment<Digest>,
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
-    let (_, user) = actor.require(Role::Admin)?;
-    if user.kinds.names().is_some() {
+    let visibility = caller.require(Role::Admin)?;
+    if !visibility.is_everything() {
         let record = keys::load(&mut *review.store.db().await?, &[key]).await?.pop();
         record
-            .filter(|record| user.kinds.allows(&record.state.kind))
+            .filter(|record| visibility.includes_kind(&record.state.kind))
             .ok_or_else(|| Problem::not_found("no such key"))?;
     }
     let message = AdminMessage { key: Some(key), ..AdminMessage::default() };
     review
-        .administer(&actor, AdminVerb::Reset, message, idempotency_key(&headers)?)
+        .administer(&caller, AdminVerb::Reset, message, idempotency_key(&headers)?)
         .await?
         .answer(|result| result)
 }
 
 pub(super) async fn release(
     review: State,
-    actor: Actor,
+    caller: Caller,
     Segment(id): Segment<Uuid>,
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
-    review.draft_for(actor.require(Role::Admin)?.1, id).await?;
+    caller.require(Role::Admin)?;
+    review.draft_for(&caller, id).await?;
     let message = AdminMessage { draft: Some(id), ..AdminMessage::default() };
     review
-        .administer(&actor, AdminVerb::Release, message, idempotency_key(&headers)?)
+        .administer(&caller, AdminVerb::Release, message, idempotency_key(&headers)?)
         .await?
         .answer(|result| result.draft)
 }
 
 pub(super) async fn held(
     review: State,
-    actor: Actor,
+    caller: Caller,
     Params(query): Params<HeldQuery>,
 ) -> Result<Response, Problem> {
-    let (_, user) = actor.require(Role::Admin)?;
+    let visibility = caller.require(Role::Admin)?;
     let held =
-        held_sends::list(&mut *review.store.db().await?, user.kinds.names(), query.cursor, PAGE_ITEMS + 1)
-            .await?;
+        held_sends::list(&mut *review.store.db().await?, visibility, query.cursor, PAGE_ITEMS + 1).await?;
     let Page { items, next_cursor } = Page::cut(held, PAGE_ITEMS, |held| held.id.to_string());
     let batches = streamed::batches(items.iter().map(|held| (held.id, held.bytes)));
     let read = move |ids: Vec<Uuid>| {
@@ -82,57 +81,58 @@ pub(super) async fn held(
 
 pub(super) async fn pause(
     review: State,
-    actor: Actor,
+    caller: Caller,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, Problem> {
-    switch(AdminVerb::Pause, &review, &actor, &headers, body).await
+    switch(AdminVerb::Pause, &review, &caller, &headers, body).await
 }
 
 pub(super) async fn resume(
     review: State,
-    actor: Actor,
+    caller: Caller,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, Problem> {
-    switch(AdminVerb::Resume, &review, &actor, &headers, body).await
+    switch(AdminVerb::Resume, &review, &caller, &headers, body).await
 }
 
 pub(super) async fn switch(
     verb: AdminVerb,
     review: &Review,
-    actor: &Actor,
+    caller: &Caller,
     headers: &HeaderMap,
     body: Body,
 ) -> Result<Response, Problem> {
     let PauseRequest { kind } = read_json(body).await?;
     let chosen = kind.as_deref().map(KeyName::read_kind).transpose();
-    actor.require_admin_of(chosen.map_err(|message| FieldError::new("kind", message))?.as_deref())?;
+    caller.require_admin_of(chosen.map_err(|message| FieldError::new("kind", message))?.as_deref())?;
     review
-        .administer(actor, verb, AdminMessage { kind, ..AdminMessage::default() }, idempotency_key(headers)?)
+        .administer(caller, verb, AdminMessage { kind, ..AdminMessage::default() }, idempotency_key(headers)?)
         .await?
         .answer(|result| result)
 }
 
-pub(super) async fn guards(review: State, actor: Actor) -> Result<Json<Guards>, Problem> {
-    let (_, user) = actor.require(Role::Admin)?;
+pub(super) async fn guards(review: State, caller: Caller) -> Result<Json<Guards>, Problem> {
+    let visibility = caller.require(Role::Admin)?;
     let mut db = review.store.db().await?;
-    let kinds = kinds_with_drafts(&mut db, user).await?;
-    Ok(Json(review.guards(&mut db, user, &kinds).await?))
+    let kinds = kinds_with_drafts(&mut db, visibility).await?;
+    Ok(Json(review.guards(&mut db, visibility, &kinds).await?))
 }
 
-pub(super) async fn status(review: State, actor: Actor) -> Result<Json<SystemStatus>, Problem> {
-    actor.require_admin_of(None)?;
+pub(super) async fn status(review: State, caller: Caller) -> Result<Json<SystemStatus>, Problem> {
+    caller.require_admin_of(None)?;
     Ok(Json(status::read(&review.config, &mut *review.store.db().await?, &review.broker).await?))
 }
 
 /// Those that the user may see.
-pub(super) async fn kinds_with_drafts(db: &mut Db, user: &User) -> store::Result<BTreeSet<String>> {
+pub(super) async fn kinds_with_drafts(
+    db: &mut Db,
+    visibility: &Visibility,
+) -> store::Result<BTreeSet<String>> {
     let mut kinds = BTreeSet::new();
     for &status in Status::ALL {
-        kinds.extend(
-            listing::groups(db, status, user.kinds.names()).await?.into_iter().map(|group| group.kind),
-        );
+        kinds.extend(listing::groups(db, status, visibility).await?.into_iter().map(|group| group.kind));
     }
     Ok(kinds)
 }
@@ -153,16 +153,16 @@ impl Review {
     pub(super) async fn guards(
         &self,
         db: &mut Db,
-        user: &User,
+        visibility: &Visibility,
         kinds: &BTreeSet<String>,
     ) -> store::Result<Guards> {
         let (mut pauses, mut model_usage) = (pauses::all(db).await?, model_usage::recent(db).await?);
-        pauses.retain(|pause| pause.kind.as_deref().is_none_or(|kind| user.kinds.allows(kind)));
-        model_usage.retain(|usage| user.kinds.allows(&usage.kind));
+        pauses.retain(|pause| pause.kind.as_deref().is_none_or(|kind| visibility.includes_kind(kind)));
+        model_usage.retain(|usage| visibility.includes_kind(&usage.kind));
         Ok(Guards {
-            budgets: use_of(db, self.config.budgets(&user.kinds)).await?,
+            budgets: use_of(db, self.config.budgets(visibility)).await?,
             default_budgets: use_of(db, self.config.default_budgets(kinds)).await?,
-            budget_limits: self.config.budget_limits(&user.kinds).into_iter().map(limit_of).collect(),
+            budget_limits: self.config.budget_limits(visibility).into_iter().map(limit_of).collect(),
             pauses,
             model_usage,
         })
@@ -170,12 +170,12 @@ impl Review {
 
     pub(super) async fn administer(
         &self,
-        actor: &Actor,
+        caller: &Caller,
         verb: AdminVerb,
         message: AdminMessage,
         idempotency_key: Option<&str>,
     ) -> Result<Given, Problem> {
-        let (name, _) = actor.require(Role::Admin)?;
+        let name = caller.require_user(Role::Admin)?;
         let message = AdminMessage { id: command_id(name, idempotency_key), by: name.to_owned(), ..message };
         message.to_command(verb)?;
         self.send_command(message.id.clone(), self.broker.names.admin(verb), json::to_string(&message)).await

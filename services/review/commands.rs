@@ -3,10 +3,9 @@
 use super::{Review, State, waiting::Waiting};
 use crate::{
     broker::Outgoing,
-    config::Role,
     contract::{CommandMessage, CommandResult, CommandStored, WaitQuery},
-    domain::{Digest, FieldError, Giver, Verb, json},
-    server::auth::Actor,
+    domain::{Digest, FieldError, Verb, json},
+    server::auth::Caller,
     store::command_results,
     support::http::{Params, Problem, Segment, idempotency_key, read_json},
 };
@@ -33,14 +32,17 @@ pub(super) enum Given {
 pub(super) async fn give(
     verb: Verb,
     review: State,
-    actor: Actor,
+    caller: Caller,
     Segment(draft): Segment<Uuid>,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, Problem> {
-    require_right_to(verb, &actor)?;
+    caller.require_right_to(verb)?;
     let message: CommandMessage = read_json(body).await?;
-    review.give(&actor, verb, draft, message, idempotency_key(&headers)?).await?.answer(|result| result.draft)
+    review
+        .give(&caller, verb, draft, message, idempotency_key(&headers)?)
+        .await?
+        .answer(|result| result.draft)
 }
 
 impl Given {
@@ -58,16 +60,16 @@ impl Given {
 
 pub(super) async fn result(
     review: State,
-    actor: Actor,
+    caller: Caller,
     Segment(id): Segment<String>,
     Params(query): Params<WaitQuery>,
 ) -> Result<Json<CommandResult>, Problem> {
     let mut waiting = Waiting::new(&query, &review.shutdown)?;
     loop {
         let result = review.stored_result(&id).await?;
-        if let Some(result) = result.filter(|result| {
-            result.draft.as_ref().is_none_or(|draft| concerns(&actor, &draft.source, &draft.kind))
-        }) {
+        if let Some(result) =
+            result.filter(|result| result.draft.as_ref().is_none_or(|draft| caller.may_see(draft)))
+        {
             return Ok(Json(result));
         }
         if !waiting.again().await {
@@ -76,47 +78,26 @@ pub(super) async fn result(
     }
 }
 
-fn require_right_to(verb: Verb, actor: &Actor) -> Result<(), Problem> {
-    match (actor, verb.spec().giver) {
-        (Actor::Sources(_), Giver::ReviewerOrSource) => Ok(()),
-        _ => actor.require(Role::Reviewer).map(drop),
-    }
-}
-
-fn concerns(actor: &Actor, source: &str, kind: &str) -> bool {
-    match actor {
-        Actor::Sources(_) => actor.is_source(source),
-        Actor::User { user, .. } => user.kinds.allows(kind),
-    }
-}
-
 impl Review {
     /// The one way in for every surface of this service, so the checks on the giver are here.
     pub(super) async fn give(
         &self,
-        actor: &Actor,
+        caller: &Caller,
         verb: Verb,
         draft: Uuid,
         mut message: CommandMessage,
         idempotency_key: Option<&str>,
     ) -> Result<Given, Problem> {
-        require_right_to(verb, actor)?;
+        caller.require_right_to(verb)?;
         let envelope =
             [("id", message.id.is_some()), ("draft", message.draft.is_some()), ("by", message.by.is_some())];
         if let Some((field, _)) = envelope.into_iter().find(|(_, is_given)| *is_given) {
             return Err(FieldError::new(field, "comes from the request over HTTP, and cannot be set").into());
         }
         message.check(verb)?;
-        let draft = self
-            .draft_lookup
-            .header(draft)
-            .await?
-            .filter(|draft| concerns(actor, &draft.source, &draft.kind));
+        let draft = self.draft_lookup.header(draft).await?.filter(|draft| caller.may_see(draft));
         let draft = draft.ok_or_else(|| Problem::not_found("no such draft"))?;
-        let by = match actor {
-            Actor::Sources(_) => crate::domain::Actor::Source(draft.source.clone()).to_string(),
-            Actor::User { name, .. } => name.clone(),
-        };
+        let by = caller.actor_on(&draft).to_string();
         let id = command_id(&by, idempotency_key);
         (message.id, message.draft, message.by) = (Some(id.clone()), Some(draft.id), Some(by));
         self.send_command(id, self.broker.names.command(verb, &draft.kind), json::to_string(&message)).await

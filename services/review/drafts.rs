@@ -6,23 +6,22 @@ use super::{
     streamed::{self, BATCH_BYTES, Piece},
 };
 use crate::{
-    config::{Role, User},
     contract::{DraftQuery, DraftWithWarnings, Items, PAGE_ITEMS, Page},
-    domain::{Draft, FieldError},
+    domain::{Draft, FieldError, Role},
     ledger::delivery_warnings,
-    server::auth::Actor,
+    server::auth::Caller,
     store::{drafts, events, listing},
     support::http::{Params, Problem, Segment},
 };
 
 pub(super) async fn list(
     review: State,
-    actor: Actor,
+    caller: Caller,
     Params(query): Params<DraftQuery>,
 ) -> Result<Response, Problem> {
-    let (_, user) = actor.require(Role::Viewer)?;
+    let visibility = caller.require(Role::Viewer)?;
     let limit = page_limit(query.limit)?;
-    let found = listing::sizes(&mut *review.store.db().await?, &query, user.kinds.names(), limit + 1).await?;
+    let found = listing::sizes(&mut *review.store.db().await?, &query, visibility, limit + 1).await?;
     let Page { items, next_cursor } = Page::cut(found, limit, |(id, _)| id.to_string());
     let read = move |ids: Vec<Uuid>| {
         let (review, query) = (review.clone(), query.clone());
@@ -41,22 +40,22 @@ pub(super) fn page_limit(limit: Option<i64>) -> Result<i64, FieldError> {
 
 pub(super) async fn get(
     review: State,
-    actor: Actor,
+    caller: Caller,
     Segment(id): Segment<Uuid>,
 ) -> Result<Json<DraftWithWarnings>, Problem> {
-    let (_, user) = actor.require(Role::Viewer)?;
-    let draft = review.draft_for(user, id).await?;
+    caller.require(Role::Viewer)?;
+    let draft = review.draft_for(&caller, id).await?;
     let warnings = delivery_warnings::of(&mut *review.store.db().await?, &review.config, &draft).await?;
     Ok(Json(DraftWithWarnings { draft, warnings }))
 }
 
 pub(super) async fn history(
     review: State,
-    actor: Actor,
+    caller: Caller,
     Segment(id): Segment<Uuid>,
 ) -> Result<Response, Problem> {
-    let (_, user) = actor.require(Role::Viewer)?;
-    let draft = review.draft_for(user, id).await?;
+    caller.require(Role::Viewer)?;
+    let draft = review.draft_for(&caller, id).await?;
     let spans = events::spans_of_draft(&mut *review.store.db().await?, &draft, BATCH_BYTES).await?;
     let read = move |span| {
         let review = review.clone();
@@ -70,10 +69,10 @@ pub(super) async fn history(
 
 impl Review {
     /// A draft that the caller may not see is one that does not exist.
-    pub(super) async fn draft_for(&self, user: &User, id: Uuid) -> Result<Draft, Problem> {
+    pub(super) async fn draft_for(&self, caller: &Caller, id: Uuid) -> Result<Draft, Problem> {
         let draft = drafts::get(&mut *self.store.db().await?, id).await?;
         draft
-            .filter(|draft| user.kinds.allows(&draft.kind))
+            .filter(|draft| caller.may_see(draft))
             .map(|draft| self.config.as_shown(draft))
             .ok_or_else(|| Problem::not_found("no such draft"))
     }

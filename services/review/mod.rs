@@ -30,7 +30,7 @@ use crate::{
     domain::Verb,
     server::{
         Environment, Service,
-        auth::{Actor, Tokens},
+        auth::{Caller, Tokens},
     },
     store::Store,
     support::{
@@ -82,13 +82,13 @@ pub fn start(environment: &Environment) -> anyhow::Result<Service> {
         .route("/v1/commands/{id}", get(commands::result));
     for verb in Verb::public() {
         let handler =
-            move |state, actor, id, headers, body| commands::give(verb, state, actor, id, headers, body);
+            move |state, caller, id, headers, body| commands::give(verb, state, caller, id, headers, body);
         routes = routes.route(&format!("/v1/drafts/{{id}}/{verb}"), post(handler));
     }
     Ok(Service::with_routes(routes.layer(map_request(unpack_request)).with_state(Arc::new(review))))
 }
 
-impl FromRequestParts<Arc<Review>> for Actor {
+impl FromRequestParts<Arc<Review>> for Caller {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, review: &Arc<Review>) -> Result<Self, Problem> {

@@ -10,27 +10,17 @@ use super::{
 };
 use crate::{
     broker::Outgoing,
-    config::Role,
     contract::{Items, OutcomeQuery, OutcomeRecord, Page, PollState, ReplayRequest, Replayed, Ticket},
     domain::{Digest, FieldError, Message, limits},
-    server::auth::Actor,
+    server::auth::Caller,
     store::{
         kept_messages,
-        outcomes::{self, Cursor, Readable, Replayable},
+        outcomes::{self, Cursor, Replayable},
     },
     support::http::{Params, Problem, read_json},
 };
 
 const REPLAYS_PER_REQUEST: i64 = 200;
-
-pub(super) fn readable_outcomes(actor: &Actor) -> Result<Readable<'_>, Problem> {
-    match actor {
-        Actor::Sources(names) => Ok(Readable { sources: Some(names), kinds: None }),
-        Actor::User { .. } => {
-            Ok(Readable { sources: None, kinds: actor.require(Role::Admin)?.1.kinds.names() })
-        }
-    }
-}
 
 fn read_cursor(text: Option<&str>) -> Result<Option<Cursor>, FieldError> {
     text.map(|text| Cursor::read(text).ok_or_else(|| FieldError::new("cursor", "is not one that we gave")))
@@ -39,19 +29,21 @@ fn read_cursor(text: Option<&str>) -> Result<Option<Cursor>, FieldError> {
 
 pub(super) async fn list(
     review: State,
-    actor: Actor,
+    caller: Caller,
     Params(query): Params<OutcomeQuery>,
 ) -> Result<Response, Problem> {
-    let readable = readable_outcomes(&actor)?;
+    let visibility = caller.require_outcomes()?;
     let (limit, before) = (page_limit(query.limit)?, read_cursor(query.cursor.as_deref())?);
-    let found = outcomes::sizes(&mut *review.store.db().await?, &query, &readable, before, limit + 1).await?;
+    let found =
+        outcomes::sizes(&mut *review.store.db().await?, &query, visibility, before, limit + 1).await?;
     let Page { items, next_cursor } = Page::cut(found, limit, |(cursor, _)| cursor.to_string());
     let parts =
         items.into_iter().map(|(Cursor { receipt, place, .. }, bytes)| ((receipt, place..place + 1), bytes));
     let read = move |parts: Vec<_>| {
-        let (review, actor) = (review.clone(), actor.clone());
+        let (review, caller) = (review.clone(), caller.clone());
         async move {
-            let records = look_up(&review, &actor, &parts).await?.into_iter().flatten().map(|row| row.record);
+            let records =
+                look_up(&review, &caller, &parts).await?.into_iter().flatten().map(|row| row.record);
             // A replay may have changed one since it was found.
             let matching =
                 records.filter(|record| query.outcome.is_none_or(|wanted| record.outcome == wanted));
@@ -62,20 +54,17 @@ pub(super) async fn list(
         .await
 }
 
-pub(super) async fn replay(review: State, actor: Actor, body: Body) -> Result<Json<Replayed>, Problem> {
+pub(super) async fn replay(review: State, caller: Caller, body: Body) -> Result<Json<Replayed>, Problem> {
     // A message can hold items of any kind.
-    actor.require_admin_of(None)?;
+    caller.require_admin_of(None)?;
     Ok(Json(review.replay(&read_json(body).await?).await?))
 }
 
-pub(super) async fn polls(review: State, actor: Actor) -> Result<Json<Items<PollState>>, Problem> {
-    let readable = readable_outcomes(&actor)?.sources;
-    if readable.is_none() {
-        actor.require_admin_of(None)?;
-    }
+pub(super) async fn polls(review: State, caller: Caller) -> Result<Json<Items<PollState>>, Problem> {
+    let visibility = caller.require_polls()?;
     let mut items = Vec::new();
     for (name, source) in &review.config.sources {
-        if source.poll.is_some() && readable.is_none_or(|names| names.contains(name)) {
+        if source.poll.is_some() && visibility.includes_source(name) {
             items.push(review.broker.poll_state(name).await.map_err(Problem::broker_down)?.state);
         }
     }

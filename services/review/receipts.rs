@@ -4,14 +4,13 @@ use axum::{body::Body, response::Response};
 
 use super::{
     Review, State,
-    outcomes::readable_outcomes,
     streamed::{self, Piece},
     waiting::Waiting,
 };
 use crate::{
     contract::{ItemOutcome, Items, OutcomeRecord, ROWS_PER_REQUEST, Receipt, Ticket, WaitQuery},
     domain::{Digest, FieldError, Outcome},
-    server::auth::Actor,
+    server::auth::Caller,
     store::receipts::{self, Extent, StoredOutcome},
     support::http::{Params, Problem, Segment, read_json},
 };
@@ -21,13 +20,13 @@ const ITEMS_PER_BATCH: i32 = 250;
 
 pub(super) async fn get(
     review: State,
-    actor: Actor,
+    caller: Caller,
     Segment(receipt): Segment<Digest>,
     Params(query): Params<WaitQuery>,
 ) -> Result<Response, Problem> {
     let mut waiting = Waiting::new(&query, &review.shutdown)?;
     let extent = loop {
-        if let Some(extent) = extents(&review, &actor, &[receipt]).await?.remove(&receipt) {
+        if let Some(extent) = extents(&review, &caller, &[receipt]).await?.remove(&receipt) {
             break extent;
         }
         if !waiting.again().await {
@@ -35,9 +34,9 @@ pub(super) async fn get(
         }
     };
     let read = move |places| {
-        let (review, actor) = (review.clone(), actor.clone());
+        let (review, caller) = (review.clone(), caller.clone());
         async move {
-            let rows = look_up(&review, &actor, &[(receipt, places)]).await?;
+            let rows = look_up(&review, &caller, &[(receipt, places)]).await?;
             Ok(rows.iter().flatten().map(|row| Piece::element(&item(row))).collect())
         }
     };
@@ -47,7 +46,7 @@ pub(super) async fn get(
 /// Where a receipt keeps its first outcomes, a ticket says what this handing-in did.
 pub(super) async fn redeem(
     review: State,
-    actor: Actor,
+    caller: Caller,
     Params(query): Params<WaitQuery>,
     body: Body,
 ) -> Result<Response, Problem> {
@@ -60,7 +59,7 @@ pub(super) async fn redeem(
     loop {
         let open: Vec<&mut Claim> = claims.iter_mut().filter(|claim| claim.extent.is_none()).collect();
         let receipts: Vec<Digest> = open.iter().map(|claim| claim.ticket.receipt).collect();
-        let found = extents(&review, &actor, &receipts).await?;
+        let found = extents(&review, &caller, &receipts).await?;
         for Claim { ticket, extent } in open {
             // An earlier handing-in may have failed for a reason that is now fixed.
             let is_current =
@@ -73,8 +72,8 @@ pub(super) async fn redeem(
     }
     let (windows, claims) = (windows(claims.iter().map(Claim::places).sum()), Arc::new(claims));
     let read = move |window| {
-        let (review, actor, claims) = (review.clone(), actor.clone(), claims.clone());
-        async move { redeem_window(&review, &actor, &claims, window).await }
+        let (review, caller, claims) = (review.clone(), caller.clone(), claims.clone());
+        async move { redeem_window(&review, &caller, &claims, window).await }
     };
     streamed::answer(Items::<Receipt> { items: Vec::new() }, windows, read).await
 }
@@ -95,7 +94,7 @@ impl Claim {
 /// The claims' places are laid end to end, so a window holds many small receipts or part of a large one.
 async fn redeem_window(
     review: &Review,
-    actor: &Actor,
+    caller: &Caller,
     claims: &[Claim],
     window: Range<i32>,
 ) -> Result<Vec<Piece>, Problem> {
@@ -107,7 +106,7 @@ async fn redeem_window(
     }
     let wanted: Vec<_> = parts.iter().map(|(claim, places)| (claim.ticket.receipt, places.clone())).collect();
     let mut pieces = Vec::new();
-    for ((claim, places), rows) in parts.into_iter().zip(look_up(review, actor, &wanted).await?) {
+    for ((claim, places), rows) in parts.into_iter().zip(look_up(review, caller, &wanted).await?) {
         let Some(extent) = claim.extent else {
             pieces.push(Piece::element(&None::<Receipt>));
             continue;
@@ -140,16 +139,20 @@ fn item_of_ticket(ticket: Ticket, row: &StoredOutcome) -> ItemOutcome {
     ItemOutcome { outcome: Outcome::Duplicate, reason: None, ..item(row) }
 }
 
-async fn extents(review: &Review, actor: &Actor, of: &[Digest]) -> Result<HashMap<Digest, Extent>, Problem> {
-    let readable = readable_outcomes(actor)?;
-    Ok(receipts::extents(&mut *review.store.db().await?, of, &readable).await?)
+async fn extents(
+    review: &Review,
+    caller: &Caller,
+    of: &[Digest],
+) -> Result<HashMap<Digest, Extent>, Problem> {
+    let visibility = caller.require_outcomes()?;
+    Ok(receipts::extents(&mut *review.store.db().await?, of, visibility).await?)
 }
 
 pub(super) async fn look_up(
     review: &Review,
-    actor: &Actor,
+    caller: &Caller,
     parts: &[(Digest, Range<i32>)],
 ) -> Result<Vec<Vec<StoredOutcome>>, Problem> {
-    let readable = readable_outcomes(actor)?;
-    Ok(receipts::parts(&mut *review.store.db().await?, parts, &readable).await?)
+    let visibility = caller.require_outcomes()?;
+    Ok(receipts::parts(&mut *review.store.db().await?, parts, visibility).await?)
 }

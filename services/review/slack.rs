@@ -1,6 +1,6 @@
 //! `POST /v1/slack/interactions`: a click on a card, decided as the configured user.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use axum::{body::Body, http::HeaderMap};
 use chrono::Utc;
@@ -13,7 +13,7 @@ use crate::{
     config::{self, Scheme},
     contract::{CommandMessage, SlackButton},
     domain::{Digest, FieldError, RefusalCode, Verb},
-    server::auth::Actor,
+    server::auth::Caller,
     sources::signature::Verifier,
     support::http::{self, Problem, cause_of, read_body},
 };
@@ -106,9 +106,9 @@ async fn decide(review: &Review, click: &Value, request: Digest) -> Option<Strin
             "Nothing was changed: you are not a Draftgate reviewer. An admin can add your Slack id, {slack_id}."
         ));
     };
-    let actor = Actor::User { name: name.clone(), user: Arc::new(user.clone()) };
+    let caller = Caller::new(user.access(name));
     let message = CommandMessage { revision: Some(revision), ..CommandMessage::default() };
-    match review.give(&actor, verb, draft, message, Some(&request.to_string())).await {
+    match review.give(&caller, verb, draft, message, Some(&request.to_string())).await {
         Ok(Given::Decided(result)) if result.applied => None,
         Ok(Given::Decided(result)) if result.code == Some(RefusalCode::StaleRevision) => {
             Some("Nothing was changed: the draft has been revised since the text that you saw. Please read the card again.".into())

@@ -1,93 +1,67 @@
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, ops::Deref, sync::Arc};
 
 use anyhow::bail;
 use axum::http::{HeaderMap, header};
 
 use crate::{
-    config::{Config, Role, Secret, User},
-    domain::Digest,
+    config::{Config, Secret},
+    domain::{Access, Digest},
     support::http::Problem,
 };
 
-/// Whoever holds a token.
+/// Whoever made a request, once a token, a session or Slack's signature has shown who they are.
 #[derive(Clone)]
-pub enum Actor {
-    /// Sources may share a token.
-    Sources(Vec<String>),
-    User {
-        name: String,
-        user: Arc<User>,
-    },
+pub struct Caller(Arc<Access>);
+
+impl Caller {
+    pub fn new(access: Access) -> Self {
+        Self(Arc::new(access))
+    }
 }
 
-impl Actor {
-    pub fn is_source(&self, source: &str) -> bool {
-        matches!(self, Self::Sources(names) if names.iter().any(|name| name == source))
-    }
+impl Deref for Caller {
+    type Target = Access;
 
-    /// The user's name and limits, if they have at least this role.
-    pub fn require(&self, role: Role) -> Result<(&str, &User), Problem> {
-        match self {
-            Self::User { name, user } if user.role >= role => Ok((name, user)),
-            Self::User { name, user } => {
-                Err(Problem::forbidden(format!("this needs the role {role}, and {name} is a {}", user.role)))
-            }
-            Self::Sources(_) => Err(Problem::forbidden("this needs a user's token, and yours is a source's")),
-        }
-    }
-
-    /// For an admin's act on one kind or, with `None`, on what belongs to no single kind.
-    pub fn require_admin_of(&self, kind: Option<&str>) -> Result<(), Problem> {
-        let (name, user) = self.require(Role::Admin)?;
-        match user.kinds.names() {
-            Some(kinds) if kind.is_none_or(|kind| !kinds.contains(&kind)) => {
-                Err(Problem::forbidden(format!(
-                    "this concerns {}, and {name} is limited to {}",
-                    kind.unwrap_or("every kind"),
-                    kinds.join(", ")
-                )))
-            }
-            _ => Ok(()),
-        }
+    fn deref(&self) -> &Access {
+        &self.0
     }
 }
 
 /// Tokens are looked up by hash, so the time taken says nothing about them.
 #[derive(Default)]
-pub struct Tokens(HashMap<Digest, Actor>);
+pub struct Tokens(HashMap<Digest, Caller>);
 
 impl Tokens {
     pub fn of_sources(config: &Config) -> anyhow::Result<Self> {
-        let mut tokens = Self::default();
+        let mut holders: HashMap<Digest, Vec<String>> = HashMap::new();
         for (name, source) in &config.sources {
             let Some(hash) = hash_of(source.token.as_ref(), &format!("sources.{name}.token"))? else {
                 continue;
             };
-            if let Actor::Sources(names) = tokens.0.entry(hash).or_insert(Actor::Sources(Vec::new())) {
-                names.push(name.clone());
-            }
+            holders.entry(hash).or_default().push(name.clone());
         }
-        Ok(tokens)
+        Ok(Self(
+            holders.into_iter().map(|(hash, names)| (hash, Caller::new(Access::of_sources(names)))).collect(),
+        ))
     }
 
     pub fn of_everyone(config: &Config) -> anyhow::Result<Self> {
         let mut tokens = Self::of_sources(config)?;
         for (name, user) in &config.users {
             let Some(hash) = hash_of(user.token.as_ref(), &format!("users.{name}.token"))? else { continue };
-            match tokens.0.insert(hash, Actor::User { name: name.clone(), user: Arc::new(user.clone()) }) {
-                Some(Actor::Sources(sources)) => bail!(Config::shared_token_error(&sources[0], name)),
-                Some(Actor::User { name: other, .. }) => {
-                    bail!(
-                        "users.{other} and users.{name} have the same token, so a decision could not be told apart"
-                    )
-                }
-                None => {}
+            let Some(earlier) = tokens.0.insert(hash, Caller::new(user.access(name))) else { continue };
+            if let Some([source, ..]) = earlier.visibility().sources() {
+                bail!(Config::shared_token_error(source, name));
             }
+            let other = earlier.user_name().unwrap_or_default();
+            bail!(
+                "users.{other} and users.{name} have the same token, so a decision could not be told apart"
+            );
         }
         Ok(tokens)
     }
 
-    pub fn holder(&self, token: &str) -> Option<&Actor> {
+    pub fn holder(&self, token: &str) -> Option<&Caller> {
         self.0.get(&Self::proof(token))
     }
 
@@ -97,13 +71,10 @@ impl Tokens {
     }
 
     pub fn proof_of(&self, user: &str) -> Option<Digest> {
-        self.0
-            .iter()
-            .find(|(_, actor)| matches!(actor, Actor::User { name, .. } if name == user))
-            .map(|(hash, _)| *hash)
+        self.0.iter().find(|(_, caller)| caller.user_name() == Some(user)).map(|(hash, _)| *hash)
     }
 
-    pub fn authenticate(&self, headers: &HeaderMap) -> Result<&Actor, Problem> {
+    pub fn authenticate(&self, headers: &HeaderMap) -> Result<&Caller, Problem> {
         let token = credentials(headers, "bearer")
             .ok_or_else(|| Problem::unauthorized("send the header `Authorization: Bearer <token>`"))?;
         self.holder(token).ok_or_else(|| Problem::unauthorized("the token is not valid here"))

@@ -9,6 +9,7 @@ use crate::{
     broker::Broker,
     config::Config,
     contract::{Backlog, RefusedWebhook, Stream, SystemStatus},
+    domain::Visibility,
     store::{
         self, Db, event_outbox, held_sends, message_outbox, overview, pauses,
         recovery_notes::{self, Note},
@@ -33,8 +34,8 @@ pub async fn read(config: &Config, db: &mut Db, broker: &Broker) -> store::Resul
         pending_drafts: totals.pending,
         oldest_pending_draft: totals.oldest_pending,
         failed_sends: totals.failed,
-        retried_sends: overview::retried_sends(db, None).await?,
-        unwritten_drafts: overview::unwritten_drafts(db, None).await?,
+        retried_sends: overview::retried_sends(db, &Visibility::Everything).await?,
+        unwritten_drafts: overview::unwritten_drafts(db, &Visibility::Everything).await?,
         refused_webhooks,
         failed_notifications: totals.failed_cards,
         invalid_items: totals.invalid,

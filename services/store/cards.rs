@@ -2,8 +2,8 @@ use serde::Serialize;
 use sqlx::FromRow;
 use uuid::Uuid;
 
-use super::{Db, Result};
-use crate::domain::{Digest, Time};
+use super::{Db, Result, visibility::visible};
+use crate::domain::{Digest, Time, Visibility};
 
 #[derive(FromRow)]
 pub struct Card {
@@ -64,14 +64,15 @@ pub struct FailedCard {
 /// Lists the cards whose last post or update failed, newest first.
 pub async fn failures(
     db: &mut Db,
-    kinds: Option<Vec<&str>>,
+    visibility: &Visibility,
     offset: i64,
     limit: i64,
 ) -> Result<Vec<FailedCard>> {
-    let select = sqlx::query_as(
+    let select = sqlx::query_as(concat!(
         "SELECT draft, kind, entity, failed_at, error FROM cards JOIN drafts ON id = draft
-         WHERE failed_at IS NOT NULL AND ($1 IS NULL OR kind = ANY($1))
-         ORDER BY failed_at DESC, draft DESC OFFSET $2 LIMIT $3",
-    );
-    Ok(select.bind(kinds).bind(offset).bind(limit).fetch_all(db).await?)
+         WHERE failed_at IS NOT NULL AND ",
+        visible!("$1"),
+        " ORDER BY failed_at DESC, draft DESC OFFSET $2 LIMIT $3"
+    ));
+    Ok(select.bind(visibility).bind(offset).bind(limit).fetch_all(db).await?)
 }

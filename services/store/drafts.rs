@@ -7,7 +7,7 @@ use super::{
     tasks::JobName,
     types::{damaged, from_json},
 };
-use crate::domain::{Context, Digest, Draft, Fingerprint, Status, Time, Transport, json};
+use crate::domain::{Context, Digest, Draft, DraftLabels, Fingerprint, Status, Time, Transport, json};
 
 impl FromRow<'_, PgRow> for Draft {
     fn from_row(row: &PgRow) -> sqlx::Result<Self> {
@@ -64,6 +64,12 @@ pub struct DraftHeader {
     pub key: Digest,
     pub kind: String,
     pub source: String,
+}
+
+impl<'a> From<&'a DraftHeader> for DraftLabels<'a> {
+    fn from(header: &'a DraftHeader) -> Self {
+        Self { kind: &header.kind, source: &header.source }
+    }
 }
 
 /// A draft's key and kind never change, so they can be read before any lock is taken.

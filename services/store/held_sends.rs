@@ -2,10 +2,10 @@ use serde::Serialize;
 use sqlx::{FromRow, Row};
 use uuid::Uuid;
 
-use super::{Db, Result, listing::draft_bytes};
+use super::{Db, Result, listing::draft_bytes, visibility::visible};
 use crate::{
     contract::HeldSend,
-    domain::{Draft, Time},
+    domain::{Draft, Time, Visibility},
 };
 
 /// Holds those of the drafts that are still approved, and returns how many were not held before.
@@ -49,7 +49,7 @@ pub struct HeldSummary {
 /// Lists the held sends, oldest draft first.
 pub async fn list(
     db: &mut Db,
-    kinds: Option<Vec<&str>>,
+    visibility: &Visibility,
     after: Option<Uuid>,
     limit: i64,
 ) -> Result<Vec<HeldSummary>> {
@@ -57,9 +57,11 @@ pub async fn list(
         "SELECT id, kind, entity, cause, held_at AS since, ",
         draft_bytes!(),
         " AS bytes FROM held_sends JOIN drafts ON id = draft
-         WHERE status = 'approved' AND ($1 IS NULL OR kind = ANY($1)) AND ($2 IS NULL OR draft > $2) ORDER BY draft LIMIT $3",
+         WHERE status = 'approved' AND ",
+        visible!("$1"),
+        " AND ($2 IS NULL OR draft > $2) ORDER BY draft LIMIT $3",
     ));
-    Ok(rows.bind(kinds).bind(after).bind(limit).fetch_all(db).await?)
+    Ok(rows.bind(visibility).bind(after).bind(limit).fetch_all(db).await?)
 }
 
 /// Reads those of the drafts that are still held, oldest first.

@@ -1,4 +1,4 @@
-//! Finding and counting drafts for lists. `kinds` is what the reader is limited to.
+//! Finding and counting drafts for lists.
 
 use std::collections::HashMap;
 
@@ -9,10 +9,10 @@ use sqlx::{
 };
 use uuid::Uuid;
 
-use super::{Db, Result, column, search};
+use super::{Db, Result, column, search, visibility::visible};
 use crate::{
     contract::DraftQuery,
-    domain::{Draft, Status, Time},
+    domain::{Draft, Status, Time, Visibility},
 };
 
 /// Counting stops here, so that an open inbox costs the same however much is stored.
@@ -21,9 +21,13 @@ pub const COUNT_LIMIT: i64 = 1000;
 /// The condition that [`filtered`] binds. A statement's own parameters begin at `$7`.
 macro_rules! matching {
     () => {
-        " ($1 IS NULL OR status = ANY(ARRAY[$1])) AND ($2 IS NULL OR kind = lower($2))
-          AND ($3 IS NULL OR entity = $3) AND ($4 IS NULL OR source = $4) AND ($5 IS NULL OR kind = ANY($5))
+        concat!(
+            " ($1 IS NULL OR status = ANY(ARRAY[$1])) AND ($2 IS NULL OR kind = lower($2))
+          AND ($3 IS NULL OR entity = $3) AND ($4 IS NULL OR source = $4) AND ",
+            visible!("$5"),
+            "
           AND ($6 IS NULL OR concat_ws(' ', entity, recipient, subject, body, context) ~ ALL($6)) "
+        )
     };
 }
 
@@ -51,14 +55,14 @@ macro_rules! newest_first {
 fn filtered(
     sql: &'static str,
     query: &DraftQuery,
-    kinds: Option<Vec<&str>>,
+    visibility: &Visibility,
 ) -> Query<'static, Postgres, PgArguments> {
     sqlx::query(sql)
         .bind(query.status.map(Status::as_str))
         .bind(&query.kind)
         .bind(&query.entity)
         .bind(&query.source)
-        .bind(kinds)
+        .bind(visibility)
         .bind(query.search.as_deref().map(search::patterns))
 }
 
@@ -70,11 +74,11 @@ fn from_rows<T: for<'r> FromRow<'r, PgRow>>(rows: &[PgRow]) -> Result<Vec<T>> {
 pub async fn drafts(
     db: &mut Db,
     query: &DraftQuery,
-    kinds: Option<Vec<&str>>,
+    visibility: &Visibility,
     limit: i64,
 ) -> Result<Vec<Draft>> {
     let rows =
-        filtered(newest_first!("*"), query, kinds).bind(query.cursor).bind(limit).fetch_all(db).await?;
+        filtered(newest_first!("*"), query, visibility).bind(query.cursor).bind(limit).fetch_all(db).await?;
     from_rows(&rows)
 }
 
@@ -82,11 +86,11 @@ pub async fn drafts(
 pub async fn sizes(
     db: &mut Db,
     query: &DraftQuery,
-    kinds: Option<Vec<&str>>,
+    visibility: &Visibility,
     limit: i64,
 ) -> Result<Vec<(Uuid, i64)>> {
     let sql = newest_first!(concat!("id, ", draft_bytes!(), " AS bytes"));
-    let rows = filtered(sql, query, kinds).bind(query.cursor).bind(limit).fetch_all(db).await?;
+    let rows = filtered(sql, query, visibility).bind(query.cursor).bind(limit).fetch_all(db).await?;
     rows.iter().map(|row| Ok((row.try_get("id")?, row.try_get("bytes")?))).collect()
 }
 
@@ -94,7 +98,7 @@ pub async fn sizes(
 /// were found.
 pub async fn still_matching(db: &mut Db, query: &DraftQuery, ids: &[Uuid]) -> Result<Vec<Draft>> {
     let sql = concat!("SELECT * FROM drafts WHERE", matching!(), "AND id = ANY($7) ORDER BY id DESC");
-    from_rows(&filtered(sql, query, None).bind(ids).fetch_all(db).await?)
+    from_rows(&filtered(sql, query, &Visibility::Everything).bind(ids).fetch_all(db).await?)
 }
 
 /// What a list shows of a draft. Its texts are only their first 200 characters.
@@ -122,7 +126,7 @@ pub struct DraftSummary {
 pub async fn summaries(
     db: &mut Db,
     query: &DraftQuery,
-    kinds: Option<Vec<&str>>,
+    visibility: &Visibility,
     limit: i64,
 ) -> Result<Vec<DraftSummary>> {
     let sql = newest_first!(
@@ -130,7 +134,7 @@ pub async fn summaries(
          substr(subject, 1, 200) AS subject, substr(body, 1, 200) AS body,
          body IS NULL AND (SELECT true FROM tasks WHERE job = 'write' AND draft = id) IS NOT NULL AS is_being_written"
     );
-    let rows = filtered(sql, query, kinds).bind(query.cursor).bind(limit).fetch_all(db).await?;
+    let rows = filtered(sql, query, visibility).bind(query.cursor).bind(limit).fetch_all(db).await?;
     from_rows(&rows)
 }
 
@@ -139,12 +143,12 @@ pub async fn summaries(
 pub async fn passed_over(
     db: &mut Db,
     query: &DraftQuery,
-    kinds: Option<Vec<&str>>,
+    visibility: &Visibility,
     limit: i64,
 ) -> Result<Vec<Uuid>> {
     let sql =
         concat!("SELECT id FROM drafts WHERE", matching!(), "AND id >= $7 ORDER BY status, id LIMIT $8");
-    let rows = filtered(sql, query, kinds).bind(query.cursor).bind(limit).fetch_all(db).await?;
+    let rows = filtered(sql, query, visibility).bind(query.cursor).bind(limit).fetch_all(db).await?;
     rows.iter().map(|row| Ok(row.try_get("id")?)).collect()
 }
 
@@ -152,7 +156,7 @@ pub async fn passed_over(
 pub async fn count_by_status(
     db: &mut Db,
     query: &DraftQuery,
-    kinds: Option<Vec<&str>>,
+    visibility: &Visibility,
 ) -> Result<HashMap<Status, i64>> {
     let sql = concat!(
         "SELECT wanted.name AS status, (SELECT count(*) FROM (SELECT FROM drafts WHERE",
@@ -160,7 +164,7 @@ pub async fn count_by_status(
         "AND status = ANY(ARRAY[wanted.name]) ORDER BY status LIMIT $8) counted) FROM unnest($7) AS wanted (name)"
     );
     let statuses = column(Status::ALL, |status| status.as_str());
-    let rows = filtered(sql, query, kinds).bind(statuses).bind(COUNT_LIMIT).fetch_all(db).await?;
+    let rows = filtered(sql, query, visibility).bind(statuses).bind(COUNT_LIMIT).fetch_all(db).await?;
     rows.iter().map(|row| Ok((row.try_get("status")?, row.try_get("count")?))).collect()
 }
 
@@ -173,16 +177,16 @@ pub struct Group {
 
 /// Lists the groups that have a draft in the status. It skips from one group to the next in the index, so
 /// their sizes cost nothing.
-pub async fn groups(db: &mut Db, status: Status, kinds: Option<Vec<&str>>) -> Result<Vec<Group>> {
+pub async fn groups(db: &mut Db, status: Status, visibility: &Visibility) -> Result<Vec<Group>> {
     let groups = sqlx::query_as(
-        "WITH RECURSIVE found AS (
+        concat!("WITH RECURSIVE found AS (
              (SELECT kind, source FROM drafts WHERE status = $1 ORDER BY kind, source LIMIT 1)
              UNION ALL SELECT next.* FROM found, LATERAL (
                  SELECT kind, source FROM drafts WHERE status = $1 AND (status, kind, source) > ($1, found.kind, found.source)
                  ORDER BY kind, source LIMIT 1) next)
-         SELECT kind, source FROM found WHERE $2 IS NULL OR kind = ANY($2)",
+         SELECT kind, source FROM found WHERE ", visible!("$2")),
     );
-    Ok(groups.bind(status.as_str()).bind(kinds).fetch_all(db).await?)
+    Ok(groups.bind(status.as_str()).bind(visibility).fetch_all(db).await?)
 }
 
 /// Counts the drafts that match in each of the groups, in their order. The query must name a status.
@@ -193,7 +197,7 @@ pub async fn count_by_group(db: &mut Db, query: &DraftQuery, groups: &[Group]) -
         "AND kind = ANY(ARRAY[of_kind]) AND source = ANY(ARRAY[of_source]) ORDER BY status, kind, source, id LIMIT $9) counted)
          FROM unnest($7, $8) WITH ORDINALITY AS wanted (of_kind, of_source, place) ORDER BY place"
     );
-    let rows = filtered(sql, query, None)
+    let rows = filtered(sql, query, &Visibility::Everything)
         .bind(column(groups, |group| group.kind.as_str()))
         .bind(column(groups, |group| group.source.as_str()))
         .bind(COUNT_LIMIT)

@@ -39,6 +39,7 @@ pub mod stream_positions;
 pub mod tasks;
 pub mod traces;
 mod types;
+mod visibility;
 
 use std::{
     sync::{

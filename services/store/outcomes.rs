@@ -2,10 +2,12 @@ use std::fmt;
 
 use sqlx::{FromRow, Row};
 
-use super::{Db, Result, column, insert::Insert, kept_messages, types::derive_from_row};
+use super::{
+    Db, Result, column, insert::Insert, kept_messages, types::derive_from_row, visibility::visible_outcome,
+};
 use crate::{
     contract::{OutcomeQuery, OutcomeRecord, ReplayRequest},
-    domain::{Digest, Item, Message, Outcome, Time, Verdict},
+    domain::{Digest, Item, Message, Outcome, Time, Verdict, Visibility},
 };
 
 pub struct NewOutcome<'a> {
@@ -96,13 +98,6 @@ derive_from_row!(OutcomeRecord {
     revision
 });
 
-/// What a reader is limited to. An item whose kind could not be read is of none.
-#[derive(Default)]
-pub struct Readable<'a> {
-    pub sources: Option<&'a [String]>,
-    pub kinds: Option<Vec<&'a str>>,
-}
-
 /// A place in the order of time, receipt and item.
 #[derive(Clone, Copy, FromRow)]
 pub struct Cursor {
@@ -129,26 +124,25 @@ impl Cursor {
 pub async fn sizes(
     db: &mut Db,
     query: &OutcomeQuery,
-    readable: &Readable<'_>,
+    visibility: &Visibility,
     before: Option<Cursor>,
     limit: i64,
 ) -> Result<Vec<(Cursor, i64)>> {
     let rows = sqlx::query(
-        "SELECT received_at, receipt, place, 512::bigint + octet_length(concat(reason, entity)) AS bytes FROM outcomes
+        concat!("SELECT received_at, receipt, place, 512::bigint + octet_length(concat(reason, entity)) AS bytes FROM outcomes
          WHERE ($1 IS NULL OR source = $1) AND ($2 IS NULL OR entity = $2) AND ($3 IS NULL OR outcome = $3)
-           AND ($4 IS NULL OR source = ANY($4)) AND ($5 IS NULL OR (received_at, receipt, place) < ($5, $6, $7))
-           AND ($9 IS NULL OR kind = ANY($9))
-         ORDER BY received_at DESC, receipt DESC, place DESC LIMIT $8",
+           AND ($5 IS NULL OR (received_at, receipt, place) < ($5, $6, $7)) AND ", visible_outcome!("$4", "$9"),
+         " ORDER BY received_at DESC, receipt DESC, place DESC LIMIT $8"),
     )
     .bind(&query.source)
     .bind(&query.entity)
     .bind(query.outcome.map(Outcome::as_str))
-    .bind(readable.sources)
+    .bind(visibility.sources())
     .bind(before.map(|cursor| cursor.received_at))
     .bind(before.map(|cursor| cursor.receipt))
     .bind(before.map(|cursor| cursor.place))
     .bind(limit)
-    .bind(&readable.kinds)
+    .bind(visibility.kinds())
     .fetch_all(db)
     .await?;
     rows.iter().map(|row| Ok((Cursor::from_row(row)?, row.try_get("bytes")?))).collect()

@@ -1,13 +1,13 @@
-//! Counts over drafts for the inbox and the status. `kinds` is what the reader is limited to.
+//! Counts over drafts for the inbox and the status.
 
 use chrono::NaiveDate;
 use serde::Serialize;
 use sqlx::FromRow;
 
-use super::{Db, Result, types::derive_from_row};
+use super::{Db, Result, types::derive_from_row, visibility::visible};
 use crate::{
     contract::{KindSetback, Setbacks},
-    domain::{Status, Time},
+    domain::{Status, Time, Visibility},
 };
 
 /// How many drafts were created, approved and rejected on a day in UTC.
@@ -20,19 +20,19 @@ pub struct Day {
 }
 
 /// Counts each of the last days, today first. It reads every draft, so it is too slow to be polled.
-pub async fn activity(db: &mut Db, kinds: Option<Vec<&str>>, days: i32) -> Result<Vec<Day>> {
+pub async fn activity(db: &mut Db, visibility: &Visibility, days: i32) -> Result<Vec<Day>> {
     let activity = sqlx::query_as(
-        "WITH days AS (SELECT (now() AT TIME ZONE 'UTC')::date - back AS day FROM generate_series(0, $2 - 1) back),
+        concat!("WITH days AS (SELECT (now() AT TIME ZONE 'UTC')::date - back AS day FROM generate_series(0, $2 - 1) back),
          happened AS (
              SELECT (at AT TIME ZONE 'UTC')::date AS day, what, count(*) AS times FROM drafts, LATERAL (VALUES
                  (created_at, 'created'), (decided_at, CASE status WHEN 'rejected' THEN status ELSE 'approved' END)) facts (at, what)
-             WHERE at > now() - make_interval(days => $2) AND ($1 IS NULL OR kind = ANY($1)) GROUP BY 1, 2)
+             WHERE at > now() - make_interval(days => $2) AND ", visible!("$1"), " GROUP BY 1, 2)
          SELECT day AS date, coalesce(max(times) FILTER (WHERE what = 'created'), 0) AS created,
              coalesce(max(times) FILTER (WHERE what = 'approved'), 0) AS approved,
              coalesce(max(times) FILTER (WHERE what = 'rejected'), 0) AS rejected
-         FROM days LEFT JOIN happened USING (day) GROUP BY day ORDER BY day DESC",
+         FROM days LEFT JOIN happened USING (day) GROUP BY day ORDER BY day DESC"),
     );
-    Ok(activity.bind(kinds).bind(days).fetch_all(db).await?)
+    Ok(activity.bind(visibility).bind(days).fetch_all(db).await?)
 }
 
 /// How much waits for an admin.
@@ -43,14 +43,14 @@ pub struct Troubles {
     pub failed_cards: i64,
 }
 
-pub async fn troubles(db: &mut Db, kinds: Option<Vec<&str>>) -> Result<Troubles> {
+pub async fn troubles(db: &mut Db, visibility: &Visibility) -> Result<Troubles> {
     let counts = sqlx::query_as(
-        "WITH readable AS NOT MATERIALIZED (SELECT id, status FROM drafts WHERE $1 IS NULL OR kind = ANY($1))
+        concat!("WITH readable AS NOT MATERIALIZED (SELECT id, status FROM drafts WHERE ", visible!("$1"), ")
          SELECT (SELECT count(*) FROM held_sends JOIN readable ON id = draft WHERE status = 'approved') AS held,
              (SELECT count(*) FROM readable WHERE status = 'failed') AS failed_sends,
-             (SELECT count(*) FROM cards JOIN readable ON id = draft WHERE failed_at IS NOT NULL) AS failed_cards",
+             (SELECT count(*) FROM cards JOIN readable ON id = draft WHERE failed_at IS NOT NULL) AS failed_cards"),
     );
-    Ok(counts.bind(kinds).fetch_one(db).await?)
+    Ok(counts.bind(visibility).fetch_one(db).await?)
 }
 
 #[derive(FromRow)]
@@ -73,12 +73,12 @@ pub async fn totals(db: &mut Db) -> Result<Totals> {
     Ok(totals.fetch_one(db).await?)
 }
 
-pub async fn retried_sends(db: &mut Db, kinds: Option<Vec<&str>>) -> Result<Setbacks> {
-    setbacks(db, Status::Approved, kinds).await
+pub async fn retried_sends(db: &mut Db, visibility: &Visibility) -> Result<Setbacks> {
+    setbacks(db, Status::Approved, visibility).await
 }
 
-pub async fn unwritten_drafts(db: &mut Db, kinds: Option<Vec<&str>>) -> Result<Setbacks> {
-    setbacks(db, Status::Pending, kinds).await
+pub async fn unwritten_drafts(db: &mut Db, visibility: &Visibility) -> Result<Setbacks> {
+    setbacks(db, Status::Pending, visibility).await
 }
 
 derive_from_row!(KindSetback { kind, drafts, draft, reason, at });
@@ -91,17 +91,17 @@ struct SetbackRow {
 }
 
 /// An open draft has a reason only after a failure, or from a person's `retry` until the next attempt.
-async fn setbacks(db: &mut Db, status: Status, kinds: Option<Vec<&str>>) -> Result<Setbacks> {
+async fn setbacks(db: &mut Db, status: Status, visibility: &Visibility) -> Result<Setbacks> {
     let select = sqlx::query_as(
-        "SELECT * FROM (
+        concat!("SELECT * FROM (
              SELECT DISTINCT ON (kind) count(*) OVER () AS total, kind, count(*) OVER (PARTITION BY kind) AS drafts,
                  id AS draft, reason, updated_at AS at
-             FROM drafts WHERE status = $1 AND reason IS NOT NULL AND ($2 IS NULL OR kind = ANY($2))
+             FROM drafts WHERE status = $1 AND reason IS NOT NULL AND ", visible!("$2"), "
                AND NOT EXISTS (SELECT FROM tasks WHERE job = 'deliver' AND draft = id AND attempts = 0)
              ORDER BY kind, updated_at DESC) latest
-         ORDER BY at DESC LIMIT 20",
+         ORDER BY at DESC LIMIT 20"),
     );
-    let rows: Vec<SetbackRow> = select.bind(status.as_str()).bind(kinds).fetch_all(db).await?;
+    let rows: Vec<SetbackRow> = select.bind(status.as_str()).bind(visibility).fetch_all(db).await?;
     let total = rows.first().map_or(0, |row| row.total);
     Ok(Setbacks { total, kinds: rows.into_iter().map(|row| row.latest).collect() })
 }

@@ -4,10 +4,10 @@ use std::{collections::HashMap, ops::Range};
 
 use sqlx::{FromRow, Row};
 
-use super::{Db, Result, column, outcomes::Readable};
+use super::{Db, Result, column, visibility::visible_outcome};
 use crate::{
     contract::OutcomeRecord,
-    domain::{Digest, Time},
+    domain::{Digest, Time, Visibility},
 };
 
 #[derive(Clone, Copy, FromRow)]
@@ -23,15 +23,14 @@ pub struct Extent {
 pub async fn extents(
     db: &mut Db,
     receipts: &[Digest],
-    readable: &Readable<'_>,
+    visibility: &Visibility,
 ) -> Result<HashMap<Digest, Extent>> {
     let rows = sqlx::query(
-        "SELECT receipt, min(received_at) AS received_at, max(place) + 1 AS places,
+        concat!("SELECT receipt, min(received_at) AS received_at, max(place) + 1 AS places,
              min(stream_sequence) FILTER (WHERE outcome IN ('invalid', 'ignored', 'stale')) AS oldest_provisional
-         FROM outcomes WHERE receipt = ANY($1) AND ($2 IS NULL OR source = ANY($2)) AND ($3 IS NULL OR kind = ANY($3))
-         GROUP BY receipt",
+         FROM outcomes WHERE receipt = ANY($1) AND ", visible_outcome!("$2", "$3"), " GROUP BY receipt"),
     );
-    let rows = rows.bind(receipts).bind(readable.sources).bind(&readable.kinds).fetch_all(db).await?;
+    let rows = rows.bind(receipts).bind(visibility.sources()).bind(visibility.kinds()).fetch_all(db).await?;
     rows.iter().map(|row| Ok((row.try_get("receipt")?, Extent::from_row(row)?))).collect()
 }
 
@@ -47,22 +46,22 @@ pub struct StoredOutcome {
 pub async fn parts(
     db: &mut Db,
     parts: &[(Digest, Range<i32>)],
-    readable: &Readable<'_>,
+    visibility: &Visibility,
 ) -> Result<Vec<Vec<StoredOutcome>>> {
     let rows = sqlx::query(
-        "SELECT part.number, outcomes.*, coalesce((
+        concat!("SELECT part.number, outcomes.*, coalesce((
              SELECT status = 'pending' AND body IS NULL AND expires_at > now()
              FROM drafts WHERE id = outcomes.draft AND revision = outcomes.revision), false) AS needs_body
          FROM unnest($1, $2, $3) WITH ORDINALITY AS part (of_receipt, start, stop, number)
          -- The offset keeps the planner from joining first and only then picking the places.
          CROSS JOIN LATERAL (SELECT * FROM outcomes WHERE receipt = of_receipt AND place >= start AND place < stop OFFSET 0) outcomes
-         WHERE ($4 IS NULL OR source = ANY($4)) AND ($5 IS NULL OR kind = ANY($5)) ORDER BY number, place",
+         WHERE ", visible_outcome!("$4", "$5"), " ORDER BY number, place"),
     )
     .bind(column(parts, |part| part.0))
     .bind(column(parts, |part| part.1.start))
     .bind(column(parts, |part| part.1.end))
-    .bind(readable.sources)
-    .bind(&readable.kinds)
+    .bind(visibility.sources())
+    .bind(visibility.kinds())
     .fetch_all(db)
     .await?;
     let mut found: Vec<Vec<StoredOutcome>> = parts.iter().map(|_| Vec::new()).collect();

@@ -24,7 +24,8 @@ use super::{
     settings::{ConfigFile, Logging},
 };
 use crate::{
-    config::{Config, Role, User},
+    config::{Config, User},
+    domain::Role,
     server::{auth::Tokens, process::shutdown_on_signal},
     store::{Store, sessions},
     support::{shutdown::Shutdown, signing::new_secret},

@@ -12,8 +12,8 @@ use clap::ValueEnum;
 
 use super::{output::print, serve::ServiceName, settings::Deployment};
 use crate::{
-    config::{Config, Role, Warning},
-    domain::Status,
+    config::{Config, Warning},
+    domain::{Role, Status, Visibility},
     server::{Environment, status},
     store::{self, Store, StoreError, listing},
     support::{
@@ -74,7 +74,7 @@ async fn drafted_kinds(store: Option<&Store>) -> store::Result<BTreeSet<String>>
     let mut kinds = BTreeSet::new();
     let Some(store) = store else { return Ok(kinds) };
     for &status in Status::ALL {
-        let groups = listing::groups(&mut *store.db().await?, status, None).await?;
+        let groups = listing::groups(&mut *store.db().await?, status, &Visibility::Everything).await?;
         kinds.extend(groups.into_iter().map(|group| group.kind));
     }
     Ok(kinds)

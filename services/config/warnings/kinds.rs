@@ -47,7 +47,7 @@ pub(super) fn check(config: &Config, drafted: &BTreeSet<String>) -> Vec<Warning>
         refer(format!("auto_approve for {}", rule.source.0), &rule.kind.0, can_come);
     }
     for (name, user) in &config.users {
-        for kind in user.kinds.names().unwrap_or_default() {
+        for kind in &user.kinds.names().unwrap_or_default() {
             refer(format!("users.{name}.kinds"), kind, can_come(kind) || drafted.contains(kind));
         }
     }
@@ -88,7 +88,7 @@ fn fixed_kind(rule: &Rule) -> Option<String> {
 }
 
 fn named_by(source: &Source) -> impl Iterator<Item = String> {
-    let allowed = source.kinds.names().unwrap_or_default().into_iter().map(str::to_owned);
+    let allowed = source.kinds.names().unwrap_or_default().into_iter();
     allowed.chain(source.rules.iter().filter_map(fixed_kind))
 }
 

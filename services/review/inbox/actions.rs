@@ -28,7 +28,7 @@ pub(super) async fn command(
     let verb = Verb::public()
         .find(|verb| *verb == chosen.verb)
         .ok_or_else(|| Problem::not_found("no such command"))?;
-    commands::give(verb, review, visitor.actor(), id, headers, body).await
+    commands::give(verb, review, visitor.caller, id, headers, body).await
 }
 
 pub(super) async fn pause(
@@ -38,11 +38,11 @@ pub(super) async fn pause(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, Problem> {
-    admin::switch(chosen.verb, &review, &visitor.actor(), &headers, body).await
+    admin::switch(chosen.verb, &review, &visitor.caller, &headers, body).await
 }
 
 pub(super) async fn replay(review: State, visitor: Visitor, body: Body) -> Result<Json<Replayed>, Problem> {
-    outcomes::replay(review, visitor.actor(), body).await
+    outcomes::replay(review, visitor.caller, body).await
 }
 
 pub(super) async fn redeem(
@@ -51,7 +51,7 @@ pub(super) async fn redeem(
     wait: Params<WaitQuery>,
     body: Body,
 ) -> Result<Response, Problem> {
-    receipts::redeem(review, visitor.actor(), wait, body).await
+    receipts::redeem(review, visitor.caller, wait, body).await
 }
 
 pub(super) async fn release(
@@ -60,5 +60,5 @@ pub(super) async fn release(
     id: Segment<Uuid>,
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
-    admin::release(review, visitor.actor(), id, headers).await
+    admin::release(review, visitor.caller, id, headers).await
 }

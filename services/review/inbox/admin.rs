@@ -12,9 +12,8 @@ use serde_json::{Value, json};
 
 use super::{Review, actions, asset, pages::PageError, script, session::Visitor};
 use crate::{
-    config::Role,
     contract::DraftQuery,
-    domain::Status,
+    domain::{Role, Status},
     review::{State, admin::kinds_with_drafts},
     server::status,
     store::{self, Db, cards, held_sends, invalid_messages, listing, overview},
@@ -71,7 +70,7 @@ async fn page(
 ) -> Result<Response, PageError> {
     let mut variables = in_force(&review, &visitor, &view?.0).await?;
     let activity =
-        overview::activity(&mut *review.store.db().await?, visitor.user.kinds.names(), DAYS).await?;
+        overview::activity(&mut *review.store.db().await?, visitor.caller.visibility(), DAYS).await?;
     variables["busiest"] =
         json!(activity.iter().flat_map(|day| [day.created, day.approved, day.rejected]).max());
     variables["activity"] = json!(activity);
@@ -84,34 +83,34 @@ async fn refresh(review: State, visitor: Visitor, Params(view): Params<View>) ->
 }
 
 async fn in_force(review: &Review, visitor: &Visitor, view: &View) -> Result<Value, Problem> {
-    visitor.actor().require(Role::Admin)?;
+    let visibility = visitor.caller.require(Role::Admin)?;
     // A source is of no one kind.
-    let refused_webhooks = match visitor.user.kinds.names() {
-        None => status::refused_webhooks(&review.config, &review.broker).await,
-        Some(_) => Vec::new(),
+    let refused_webhooks = match visibility.is_everything() {
+        true => status::refused_webhooks(&review.config, &review.broker).await,
+        false => Vec::new(),
     };
-    let (mut db, kinds) = (review.store.db().await?, || visitor.user.kinds.names());
-    let mut known_kinds = kinds_with_drafts(&mut db, &visitor.user).await?;
+    let mut db = review.store.db().await?;
+    let mut known_kinds = kinds_with_drafts(&mut db, visibility).await?;
     known_kinds.extend(
-        review.config.listed_kinds().filter(|kind| visitor.user.kinds.allows(kind)).map(str::to_owned),
+        review.config.listed_kinds().filter(|kind| visibility.includes_kind(kind)).map(str::to_owned),
     );
-    known_kinds.extend(kinds().into_iter().flatten().map(str::to_owned));
-    let totals = overview::troubles(&mut db, kinds()).await?;
+    known_kinds.extend(visibility.kinds().into_iter().flatten().cloned());
+    let totals = overview::troubles(&mut db, visibility).await?;
     let failed = DraftQuery { status: Some(Status::Failed), ..DraftQuery::default() };
     let cards_paging = Paging::new(view.notifications_page, totals.failed_cards);
     Ok(json!({
-        "guards": review.guards(&mut db, &visitor.user, &known_kinds).await?,
+        "guards": review.guards(&mut db, visibility, &known_kinds).await?,
         "kinds": known_kinds,
         "totals": totals,
-        "held": held_sends::list(&mut db, kinds(), None, ROWS).await?,
-        "failed_sends": listing::summaries(&mut db, &failed, kinds(), ROWS).await?,
-        "retried_sends": overview::retried_sends(&mut db, kinds()).await?,
-        "unwritten_drafts": overview::unwritten_drafts(&mut db, kinds()).await?,
+        "held": held_sends::list(&mut db, visibility, None, ROWS).await?,
+        "failed_sends": listing::summaries(&mut db, &failed, visibility, ROWS).await?,
+        "retried_sends": overview::retried_sends(&mut db, visibility).await?,
+        "unwritten_drafts": overview::unwritten_drafts(&mut db, visibility).await?,
         "refused_webhooks": refused_webhooks,
-        "failed_cards": cards::failures(&mut db, kinds(), cards_paging.offset, ROWS).await?,
+        "failed_cards": cards::failures(&mut db, visibility, cards_paging.offset, ROWS).await?,
         "cards_paging": cards_paging,
-        "has_every_kind": kinds().is_none(),
-        "invalid": if kinds().is_none() { invalid(&mut db, view).await? } else { Value::Null },
+        "has_every_kind": visibility.is_everything(),
+        "invalid": if visibility.is_everything() { invalid(&mut db, view).await? } else { Value::Null },
     }))
 }
 

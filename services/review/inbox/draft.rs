@@ -27,7 +27,7 @@ pub(super) async fn panel(
     visitor: Visitor,
     Segment(id): Segment<Uuid>,
 ) -> Result<Response, Problem> {
-    let draft = review.draft_for(&visitor.user, id).await?;
+    let draft = review.draft_for(&visitor.caller, id).await?;
     Ok(visitor.page("panel", json!({"open": details(&review, draft).await?})))
 }
 
@@ -37,7 +37,7 @@ pub(super) async fn text(
     visitor: Visitor,
     Segment(id): Segment<Uuid>,
 ) -> Result<Response, Problem> {
-    let draft = review.draft_for(&visitor.user, id).await?;
+    let draft = review.draft_for(&visitor.caller, id).await?;
     Ok(visitor.page("text", json!({"draft": view(&draft), "warned": warnings(&review, &draft).await?})))
 }
 
@@ -52,7 +52,7 @@ pub(super) async fn earlier(
     Segment(id): Segment<Uuid>,
     Params(Earlier { before }): Params<Earlier>,
 ) -> Result<Response, Problem> {
-    let draft = review.draft_for(&visitor.user, id).await?;
+    let draft = review.draft_for(&visitor.caller, id).await?;
     Ok(visitor.page("timeline", json!({"timeline": timeline::page(&review, &draft, Some(before)).await?})))
 }
 
@@ -70,7 +70,7 @@ pub(super) async fn news(
     Segment(id): Segment<Uuid>,
     Params(shown): Params<Shown>,
 ) -> Result<Response, Problem> {
-    let draft = review.draft_for(&visitor.user, id).await?;
+    let draft = review.draft_for(&visitor.caller, id).await?;
     let progress = progress::of(&mut *review.store.db().await?, &draft).await?;
     let warned = warnings(&review, &draft).await?;
     // Those of another revision would not be true of the text that is shown.

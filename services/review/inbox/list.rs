@@ -9,9 +9,8 @@ use uuid::Uuid;
 
 use super::{draft, pages::PageError, session::Visitor};
 use crate::{
-    config::KindFilter,
     contract::{DraftQuery, Page},
-    domain::Status,
+    domain::{Status, Visibility},
     review::State,
     store::{
         self, Db,
@@ -60,25 +59,25 @@ pub(super) async fn page(
 ) -> Result<Response, PageError> {
     let Params(mut filter) = filter?;
     let linked = match filter.draft {
-        Some(id) => Some(review.draft_for(&visitor.user, id).await?),
+        Some(id) => Some(review.draft_for(&visitor.caller, id).await?),
         None => None,
     };
     filter.status = filter.status.or(linked.as_ref().map(|draft| draft.status));
     let mut db = review.store.db().await?;
-    let mut rows = Rows::read(&mut db, filter.query(), &visitor.user.kinds).await?;
+    let mut rows = Rows::read(&mut db, filter.query(), visitor.caller.visibility()).await?;
     if let Some(linked) = &linked
         && linked.status == filter.status()
         && rows.ends_before(linked.id)
     {
         filter.cursor = Some(Uuid::from_u128(linked.id.as_u128().saturating_add(1)));
-        rows = Rows::read(&mut db, filter.query(), &visitor.user.kinds).await?;
+        rows = Rows::read(&mut db, filter.query(), visitor.caller.visibility()).await?;
     }
     let first = rows.page.items.first().map(|row| row.id);
     let mut variables = variables(&mut db, &visitor, filter, rows).await?;
     drop(db);
     variables["is_linked"] = json!(linked.is_some());
     let open = match (linked, first) {
-        (None, Some(first)) => Some(review.draft_for(&visitor.user, first).await?),
+        (None, Some(first)) => Some(review.draft_for(&visitor.caller, first).await?),
         (linked, _) => linked,
     };
     if let Some(open) = open {
@@ -93,7 +92,7 @@ pub(super) async fn fragment(
     Params(filter): Params<Filter>,
 ) -> Result<Response, Problem> {
     let mut db = review.store.db().await?;
-    let rows = Rows::read(&mut db, filter.query(), &visitor.user.kinds).await?;
+    let rows = Rows::read(&mut db, filter.query(), visitor.caller.visibility()).await?;
     Ok(visitor.page("list", variables(&mut db, &visitor, filter, rows).await?))
 }
 
@@ -107,11 +106,11 @@ struct Rows {
 
 impl Rows {
     /// A page whose drafts have all been decided gives way to the one before it.
-    async fn read(db: &mut Db, mut query: DraftQuery, kinds: &KindFilter) -> store::Result<Self> {
+    async fn read(db: &mut Db, mut query: DraftQuery, visibility: &Visibility) -> store::Result<Self> {
         loop {
-            let found = listing::summaries(db, &query, kinds.names(), ROWS + 1).await?;
+            let found = listing::summaries(db, &query, visibility, ROWS + 1).await?;
             let newer = match query.cursor {
-                Some(_) => listing::passed_over(db, &query, kinds.names(), ROWS + 1).await?,
+                Some(_) => listing::passed_over(db, &query, visibility, ROWS + 1).await?,
                 None => Vec::new(),
             };
             let page = Page::cut(found, ROWS, |row| row.id.to_string());
@@ -134,13 +133,13 @@ impl Rows {
 }
 
 async fn variables(db: &mut Db, visitor: &Visitor, mut filter: Filter, rows: Rows) -> store::Result<Value> {
-    let kinds = &visitor.user.kinds;
+    let visibility = visitor.caller.visibility();
     filter.status = Some(filter.status());
     let in_any_status = DraftQuery { status: None, ..filter.query() };
-    let by_status = listing::count_by_status(db, &in_any_status, kinds.names()).await?;
-    let menus = Menus::read(db, &filter, kinds).await?;
+    let by_status = listing::count_by_status(db, &in_any_status, visibility).await?;
+    let menus = Menus::read(db, &filter, visibility).await?;
     let mut pauses = pauses::all(db).await?;
-    pauses.retain(|pause| pause.kind.as_deref().is_none_or(|kind| kinds.allows(kind)));
+    pauses.retain(|pause| pause.kind.as_deref().is_none_or(|kind| visibility.includes_kind(kind)));
     Ok(json!({
         "filter": filter,
         "statuses": Status::ALL.iter().map(|status| (status, by_status.get(status))).collect::<Vec<_>>(),
@@ -163,8 +162,8 @@ struct Menus {
 }
 
 impl Menus {
-    async fn read(db: &mut Db, filter: &Filter, kinds: &KindFilter) -> store::Result<Self> {
-        let groups = listing::groups(db, filter.status(), kinds.names()).await?;
+    async fn read(db: &mut Db, filter: &Filter, visibility: &Visibility) -> store::Result<Self> {
+        let groups = listing::groups(db, filter.status(), visibility).await?;
         let query = DraftQuery { kind: None, source: None, ..filter.query() };
         let counts = listing::count_by_group(db, &query, &groups).await?;
         let chosen = |name: &Option<String>| name.iter().map(|name| (name.clone(), 0)).collect();

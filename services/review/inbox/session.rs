@@ -12,9 +12,9 @@ use subtle::ConstantTimeEq;
 
 use super::{Review, pages};
 use crate::{
-    config::{Role, User},
-    domain::Digest,
-    server::auth::Actor,
+    config::User,
+    domain::{Digest, Role},
+    server::auth::Caller,
     store::sessions::{self, SecretKind, Session},
     support::http::Problem,
 };
@@ -25,8 +25,7 @@ const DEFAULT_LIFETIME: Duration = Duration::from_secs(12 * 3600);
 const PROXY_PROOF: Digest = Digest([0; 32]);
 
 pub(super) struct Visitor {
-    pub name: String,
-    pub user: Arc<User>,
+    pub caller: Caller,
     pub secret: String,
     /// Set if the session began with this request.
     new_cookie: Option<HeaderValue>,
@@ -34,10 +33,6 @@ pub(super) struct Visitor {
 }
 
 impl Visitor {
-    pub fn actor(&self) -> Actor {
-        Actor::User { name: self.name.clone(), user: self.user.clone() }
-    }
-
     fn csrf_token(&self) -> String {
         Digest::of_fields(&[b"csrf", self.secret.as_bytes()]).to_string()
     }
@@ -50,9 +45,9 @@ impl Visitor {
 
     pub fn facts(&self) -> Value {
         json!({
-            "name": self.name,
-            "may_decide": self.user.role >= Role::Reviewer,
-            "is_admin": self.user.role == Role::Admin,
+            "name": self.caller.user_name(),
+            "may_decide": self.caller.has_role(Role::Reviewer),
+            "is_admin": self.caller.has_role(Role::Admin),
             "may_sign_out": !self.is_behind_proxy,
             "csrf_token": self.csrf_token(),
         })
@@ -138,8 +133,8 @@ async fn identify(parts: &Parts, review: &Review) -> Result<Option<Visitor>, Pro
         (None, Some(session)) if has_token_session => (session.user_name, secret.to_owned(), None),
         (None, _) => return Ok(None),
     };
-    let user = review.config.users.get(&name).cloned().map(Arc::new);
-    Ok(user.map(|user| Visitor { name, user, secret, new_cookie, is_behind_proxy: vouched.is_some() }))
+    let caller = review.config.users.get(&name).map(|user| Caller::new(user.access(&name)));
+    Ok(caller.map(|caller| Visitor { caller, secret, new_cookie, is_behind_proxy: vouched.is_some() }))
 }
 
 /// The user that a trusted proxy names. From any other peer, the header means nothing.

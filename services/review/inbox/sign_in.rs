@@ -16,7 +16,6 @@ use super::{
 use crate::{
     domain::Digest,
     review::State,
-    server::auth::Actor,
     store::sessions::{self, SecretKind},
     support::http::{Params, Problem},
 };
@@ -51,7 +50,7 @@ pub(super) async fn with_token(
     if !session::is_same_origin(&headers) {
         return Err(Problem::forbidden("sign in from this site's own page").into());
     }
-    if let Some(Actor::User { name, .. }) = review.tokens.holder(&fields.token)
+    if let Some(name) = review.tokens.holder(&fields.token).and_then(|caller| caller.user_name())
         && let Some(proof) = review.tokens.proof_of(name)
     {
         return enter(&review, name, proof, &fields).await;

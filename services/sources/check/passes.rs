@@ -3,7 +3,7 @@
 use super::{Test, Trial, sample::Sample};
 use crate::{
     contract::DraftQuery,
-    domain::{Context, Digest, Draft, Item, OnMatch, Outcome, Proposal, Withdraw},
+    domain::{Context, Digest, Draft, Item, OnMatch, Outcome, Proposal, Visibility, Withdraw},
     ledger::projection::{Arrival, project},
     store::{Store, listing, receipts},
     support::visible::count,
@@ -53,7 +53,13 @@ impl Bench<'_> {
     }
 
     async fn drafts(&self) -> anyhow::Result<Vec<Draft>> {
-        Ok(listing::drafts(&mut *self.store.db().await?, &DraftQuery::default(), None, i64::MAX).await?)
+        Ok(listing::drafts(
+            &mut *self.store.db().await?,
+            &DraftQuery::default(),
+            &Visibility::Everything,
+            i64::MAX,
+        )
+        .await?)
     }
 
     async fn pending(&self) -> anyhow::Result<Pending> {
@@ -73,7 +79,7 @@ impl Bench<'_> {
         let lines: BTreeMap<Digest, u64> =
             receipts.zip(sample.rows.iter().map(|(row, _)| row.line)).collect();
         let whole: Vec<_> = lines.keys().map(|&receipt| (receipt, 0..i32::MAX)).collect();
-        let stored = receipts::parts(&mut *self.store.db().await?, &whole, &Default::default()).await?;
+        let stored = receipts::parts(&mut *self.store.db().await?, &whole, &Visibility::Everything).await?;
         let stored: Vec<_> = stored.into_iter().flatten().collect();
         let mut invalid: Vec<(u64, String)> = stored
             .iter()

@@ -5,7 +5,7 @@ use axum::{
 
 use crate::{
     contract::{CommandResult, ProblemDocument},
-    domain::{FieldError, RefusalCode, json},
+    domain::{Denied, FieldError, RefusalCode, json},
 };
 
 #[derive(Debug)]
@@ -81,6 +81,12 @@ impl Problem {
 
     pub fn status(&self) -> StatusCode {
         StatusCode::from_u16(self.0.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR)
+    }
+}
+
+impl From<Denied> for Problem {
+    fn from(denied: Denied) -> Self {
+        Self::forbidden(denied.0)
     }
 }
 
