@@ -7,9 +7,13 @@ use clap::Args;
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::dev::Profile;
+use super::{
+    answers::{CommandAnswer, CommandSummary, DraftAnswer, ProblemSummary, Verbatim},
+    dev::Profile,
+};
 use crate::{
-    contract::{CommandResult, CommandStored, ProblemDocument},
+    contract::{CommandStored, ProblemDocument},
+    domain::json,
     support::http::{Problem, cause_of},
 };
 
@@ -73,7 +77,23 @@ pub struct Client {
 /// The server's refusal.
 #[derive(Debug, thiserror::Error)]
 #[error("{} ({})", .0.detail, .0.code)]
-pub struct Refused(pub Box<ProblemDocument>);
+pub struct Refused(pub Verbatim<ProblemSummary>);
+
+impl Refused {
+    /// Builds the problem that the command's route would have answered, had it waited for the result.
+    fn from_result(result: CommandSummary) -> serde_json::Result<Self> {
+        #[derive(Serialize)]
+        struct WithDraft {
+            #[serde(flatten)]
+            problem: ProblemDocument,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            draft: Option<DraftAnswer>,
+        }
+        let mut problem = *Problem::with_refusal_code(result.code, result.detail).0;
+        problem.retry_at = result.retry_at;
+        serde_json::from_str(&json::to_string(&WithDraft { problem, draft: result.draft })).map(Self)
+    }
+}
 
 impl Client {
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
@@ -94,7 +114,7 @@ impl Client {
         &self,
         path: &str,
         body: &impl Serialize,
-        answer_of: fn(CommandResult) -> Option<T>,
+        answer_of: fn(CommandAnswer) -> Option<T>,
     ) -> anyhow::Result<T> {
         let request =
             self.request(Method::POST, path).header("Idempotency-Key", uuid::Uuid::new_v4().to_string());
@@ -104,13 +124,13 @@ impl Client {
         }
         let CommandStored { id } = self.read(response).await?;
         eprintln!("The command is stored; waiting for an approver.");
-        let result = self.get::<CommandResult>(&format!("/v1/commands/{id}"), &[("wait", "30s")]).await;
+        let result = self.get::<CommandAnswer>(&format!("/v1/commands/{id}"), &[("wait", "30s")]).await;
         match result
             .ok()
             .context("no approver has answered yet; the command stays queued, and is decided when one runs")?
         {
             result if result.applied => answer_of(result).context("the result is incomplete"),
-            refused => Err(Refused(Problem::refused(refused).0).into()),
+            refused => Err(Refused::from_result(refused.value)?.into()),
         }
     }
 

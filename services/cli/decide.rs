@@ -12,14 +12,12 @@ use clap::Args;
 use uuid::Uuid;
 
 use super::{
+    answers::DraftAnswer,
     client::{Connection, Refused},
     output::{print, print_json},
     show::{describe, fetch},
 };
-use crate::{
-    contract::{CommandMessage, DraftWithWarnings},
-    domain::{Draft, Verb},
-};
+use crate::{contract::CommandMessage, domain::Verb};
 
 #[derive(Args)]
 pub struct Target {
@@ -100,7 +98,7 @@ pub async fn change(verb: Verb, change: Change) -> anyhow::Result<()> {
     }
     let mut scratch = None;
     if verb == Verb::Edit && to.is_none() && subject.is_none() && body.is_none() {
-        let draft = fetch(&target.connection.as_user()?, target.id).await?.draft;
+        let draft = fetch(&target.connection.as_user()?, target.id).await?;
         let path = scratch.insert(edit_in_editor(&draft)?);
         body = Some(read_text(path)?);
         target.revision = target.revision.or(Some(draft.revision));
@@ -127,7 +125,10 @@ async fn give(verb: Verb, target: &Target, mut message: CommandMessage) -> anyho
         None => Some(show_and_ask(verb, &fetch(&client, target.id).await?, &message)?),
         given => given,
     };
-    match client.command(&format!("/v1/drafts/{}/{verb}", target.id), &message, |result| result.draft).await {
+    match client
+        .command(&format!("/v1/drafts/{}/{verb}", target.id), &message, |result| result.value.draft)
+        .await
+    {
         Ok(draft) if target.connection.json => print_json(&draft),
         Ok(draft) => {
             let doubt = if draft.may_have_arrived { " It may have arrived." } else { "" };
@@ -143,10 +144,9 @@ async fn give(verb: Verb, target: &Target, mut message: CommandMessage) -> anyho
     Ok(())
 }
 
-fn show_and_ask(verb: Verb, shown: &DraftWithWarnings, changes: &CommandMessage) -> anyhow::Result<i32> {
-    let draft = &shown.draft;
+fn show_and_ask(verb: Verb, draft: &DraftAnswer, changes: &CommandMessage) -> anyhow::Result<i32> {
     let is_changed = changes.to.is_some() || changes.subject.is_some() || changes.body.is_some();
-    eprintln!("{}\n", describe(shown));
+    eprintln!("{}\n", describe(draft)?);
     eprint!(
         "{verb} revision {}{}? [y/N] ",
         draft.revision,
@@ -166,7 +166,7 @@ fn read_text(path: &Path) -> anyhow::Result<String> {
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim_end_matches('\n').to_owned())
 }
 
-fn edit_in_editor(draft: &Draft) -> anyhow::Result<PathBuf> {
+fn edit_in_editor(draft: &DraftAnswer) -> anyhow::Result<PathBuf> {
     let editor = std::env::var("VISUAL").or_else(|_| std::env::var("EDITOR"));
     let editor = editor.ok().context("give --body, --subject or --to, or set EDITOR")?;
     let mut file = tempfile::Builder::new().prefix("draftgate-").suffix(".txt").tempfile()?;

@@ -6,7 +6,7 @@ use super::{
     client::Connection,
     output::{print, print_json, print_table, timestamp},
 };
-use crate::contract::{AdminVerb, CommandResult, Guards, PauseRequest};
+use crate::contract::{AdminVerb, Guards, PauseRequest};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -18,7 +18,7 @@ pub struct Arguments {
 
 pub async fn switch(verb: AdminVerb, Arguments { kind, connection }: Arguments) -> anyhow::Result<()> {
     let client = connection.as_user()?;
-    client.command::<CommandResult>(&format!("/v1/{verb}"), &PauseRequest { kind }, Some).await?;
+    client.command(&format!("/v1/{verb}"), &PauseRequest { kind }, Some).await?;
     let guards: Guards = client.get("/v1/guards", &()).await?;
     if connection.json {
         print_json(&guards)

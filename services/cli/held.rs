@@ -5,13 +5,11 @@ use clap::Args;
 use uuid::Uuid;
 
 use super::{
+    answers::{HeldSummary, Verbatim},
     client::{Client, Connection},
     output::{print, print_json, print_table, timestamp},
 };
-use crate::{
-    contract::{HeldQuery, HeldSend, Items, Page},
-    domain::Draft,
-};
+use crate::contract::{HeldQuery, Items, Page};
 
 #[derive(Args)]
 pub struct Release {
@@ -26,7 +24,8 @@ pub struct Release {
 
 pub async fn list(connection: Connection) -> anyhow::Result<()> {
     let items = all_held(&connection.as_user()?).await?;
-    let row = |HeldSend { draft, cause, .. }: HeldSend| {
+    let row = |held: Verbatim<HeldSummary>| {
+        let HeldSummary { draft, cause } = held.value;
         let approved = draft.decided_at.map(timestamp).unwrap_or_default();
         vec![draft.id.to_string(), draft.kind, draft.to.unwrap_or(draft.entity), approved, cause]
     };
@@ -47,8 +46,8 @@ pub async fn release(Release { mut drafts, all, connection }: Release) -> anyhow
     }
     for id in drafts {
         let path = format!("/v1/drafts/{id}/release");
-        let draft: Draft = client
-            .command(&path, &(), |result| result.draft)
+        let draft = client
+            .command(&path, &(), |result| result.value.draft)
             .await
             .with_context(|| format!("cannot release {id}"))?;
         if connection.json {
@@ -60,11 +59,11 @@ pub async fn release(Release { mut drafts, all, connection }: Release) -> anyhow
     Ok(())
 }
 
-async fn all_held(client: &Client) -> anyhow::Result<Vec<HeldSend>> {
-    let mut held: Vec<HeldSend> = Vec::new();
+async fn all_held(client: &Client) -> anyhow::Result<Vec<Verbatim<HeldSummary>>> {
+    let mut held: Vec<Verbatim<HeldSummary>> = Vec::new();
     loop {
         let query = HeldQuery { cursor: held.last().map(|last| last.draft.id) };
-        let page: Page<HeldSend> = client.get("/v1/held", &query).await?;
+        let page: Page<Verbatim<HeldSummary>> = client.get("/v1/held", &query).await?;
         held.extend(page.items);
         if page.next_cursor.is_none() {
             return Ok(held);

@@ -2,12 +2,13 @@ use clap::Args;
 use uuid::Uuid;
 
 use super::{
+    answers::DraftAnswer,
     client::Connection,
     output::{print_page, shorten},
 };
 use crate::{
     contract::{DraftQuery, Page},
-    domain::{Draft, Status},
+    domain::Status,
     support::visible::time_left,
 };
 
@@ -38,7 +39,7 @@ pub struct Arguments {
 pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let Arguments { status, kind, entity, source, search, limit, cursor, connection } = arguments;
     let query = DraftQuery { status, kind, entity, source, search, limit, cursor };
-    let page: Page<Draft> = connection.as_user()?.get("/v1/drafts", &query).await?;
+    let page: Page<DraftAnswer> = connection.as_user()?.get("/v1/drafts", &query).await?;
     print_page(
         &page,
         connection.json,
@@ -49,7 +50,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn row(draft: &Draft) -> Vec<String> {
+fn row(draft: &DraftAnswer) -> Vec<String> {
     let text = draft.subject.as_deref().or(draft.body.as_deref()).unwrap_or("(not yet written)");
     vec![
         draft.id.to_string(),

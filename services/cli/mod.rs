@@ -1,5 +1,6 @@
 //! The command line: one file for each command, and the few things that they share.
 
+mod answers;
 mod audit;
 mod check;
 mod client;

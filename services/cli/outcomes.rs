@@ -1,11 +1,12 @@
 use clap::Args;
 
 use super::{
+    answers::Verbatim,
     client::Connection,
     output::{print_page, shorten, timestamp},
 };
 use crate::{
-    contract::{OutcomeQuery, OutcomeRecord},
+    contract::{Open, OutcomeQuery, OutcomeRecord},
     domain::Outcome,
 };
 
@@ -39,7 +40,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn row(record: &OutcomeRecord) -> Vec<String> {
+fn row(record: &Verbatim<OutcomeRecord<Open<Outcome>>>) -> Vec<String> {
     let short = |text: &Option<String>| shorten(text.as_deref().unwrap_or("-"), 30);
     vec![
         timestamp(record.received_at),

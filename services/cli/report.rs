@@ -11,7 +11,7 @@ use super::{
     output::{print, print_json},
 };
 use crate::{
-    contract::{ItemOutcome, Items, Receipt, Ticket},
+    contract::{ItemOutcome, Items, Open, Receipt, Ticket},
     domain::{Digest, Outcome},
     support::{
         terminal::progress,
@@ -40,10 +40,10 @@ impl std::fmt::Display for Place {
     }
 }
 
-pub async fn redeem(client: &Client, tickets: Vec<Ticket>) -> anyhow::Result<Vec<Receipt>> {
+pub async fn redeem(client: &Client, tickets: Vec<Ticket>) -> anyhow::Result<Vec<Receipt<Open<Outcome>>>> {
     let tickets = Items { items: tickets };
     for _ in 0..10 {
-        let answers: Items<Option<Receipt>> = client.post("/v1/tickets?wait=30s", &tickets).await?;
+        let answers: Items<Option<Receipt<_>>> = client.post("/v1/tickets?wait=30s", &tickets).await?;
         if let Some(receipts) = answers.items.into_iter().collect() {
             return Ok(receipts);
         }
@@ -57,7 +57,7 @@ pub async fn redeem(client: &Client, tickets: Vec<Ticket>) -> anyhow::Result<Vec
 #[derive(Serialize)]
 pub struct Report {
     pub rows: u64,
-    outcomes: BTreeMap<Outcome, u64>,
+    outcomes: BTreeMap<Open<Outcome>, u64>,
     invalid: Vec<InvalidRow>,
     #[serde(skip)]
     unit: &'static str,
@@ -86,11 +86,11 @@ impl Report {
         }
     }
 
-    pub fn add(&mut self, place: Place, items: Vec<ItemOutcome>) {
+    pub fn add(&mut self, place: Place, items: Vec<ItemOutcome<Open<Outcome>>>) {
         self.rows += 1;
         self.progress.inc(1);
         for item in items {
-            *self.outcomes.entry(item.outcome).or_default() += 1;
+            *self.outcomes.entry(item.outcome.clone()).or_default() += 1;
             let reason = item.reason.unwrap_or_default();
             if item.outcome == Outcome::Invalid {
                 self.progress.suspend(|| eprintln!("{place}: invalid: {}", reveal_line(&reason)));
@@ -114,7 +114,7 @@ impl Report {
     }
 
     pub fn require_all_valid(&self) -> anyhow::Result<()> {
-        let invalid = self.outcomes.get(&Outcome::Invalid).copied().unwrap_or(0);
+        let invalid = self.outcomes.get(&Open::Known(Outcome::Invalid)).copied().unwrap_or(0);
         ensure!(invalid == 0, "{} did not go in; any others did", count(invalid, "invalid item"));
         Ok(())
     }

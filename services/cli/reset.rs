@@ -8,8 +8,8 @@ use super::{
     output::{print, print_json},
 };
 use crate::{
-    contract::{CommandResult, OutcomeQuery, OutcomeRecord, PAGE_ITEMS, Page},
-    domain::Digest,
+    contract::{Open, OutcomeQuery, OutcomeRecord, PAGE_ITEMS, Page},
+    domain::{Digest, Outcome},
 };
 
 #[derive(Args)]
@@ -34,7 +34,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
         Some(key) => key,
         None => find_key(&client, &arguments).await?,
     };
-    let result: CommandResult = client.command(&format!("/v1/keys/{key}/reset"), &(), Some).await?;
+    let result = client.command(&format!("/v1/keys/{key}/reset"), &(), Some).await?;
     match arguments.connection.json {
         true => print_json(&result),
         false => print(format!(
@@ -51,16 +51,16 @@ async fn find_key(client: &Client, arguments: &Arguments) -> anyhow::Result<Dige
         limit: Some(PAGE_ITEMS),
         ..OutcomeQuery::default()
     };
-    let page: Page<OutcomeRecord> = client.get("/v1/outcomes", &query).await?;
+    let page: Page<OutcomeRecord<Open<Outcome>>> = client.get("/v1/outcomes", &query).await?;
     let of_kind =
         page.items.iter().filter(|record| arguments.kind.is_none() || record.kind == arguments.kind);
-    let keys: BTreeMap<Digest, &OutcomeRecord> =
+    let keys: BTreeMap<Digest, &OutcomeRecord<_>> =
         of_kind.filter_map(|record| Some((record.key?, record))).collect();
     match keys.keys().collect::<Vec<_>>()[..] {
         [key] => Ok(*key),
         [] => bail!("no outcome names that entity"),
         _ => {
-            let describe = |(key, record): (&Digest, &&OutcomeRecord)| {
+            let describe = |(key, record): (&Digest, &&OutcomeRecord<_>)| {
                 format!("\n  {key}  {} from {}", record.kind.as_deref().unwrap_or_default(), record.source)
             };
             bail!(

@@ -2,9 +2,10 @@ use super::settings::{ConfigFile, Logging, Servers};
 use crate::{
     broker::IfMissing,
     config::Config,
+    contract::schemas::{self, Operation},
     server::{
         Environment, Service,
-        process::{Options, Running, shutdown_on_signal},
+        process::{self, Options, Running, shutdown_on_signal},
     },
     support::{shutdown::Shutdown, trace},
 };
@@ -37,6 +38,20 @@ impl ServiceName {
             Self::Sender => crate::sender::start(environment),
         }
     }
+
+    fn operations(self) -> Vec<Operation> {
+        match self {
+            Self::Intake => crate::intake::operations(),
+            Self::Review => crate::review::operations(),
+            Self::Projector | Self::Approver | Self::Drafter | Self::Notifier | Self::Sender => Vec::new(),
+        }
+    }
+}
+
+/// Describes the routes of all services, whichever of them this process runs.
+pub fn openapi() -> serde_json::Value {
+    let of_services = ServiceName::value_variants().iter().flat_map(|name| name.operations());
+    schemas::openapi(of_services.chain(process::operations()))
 }
 
 #[derive(Args)]
@@ -131,6 +146,10 @@ impl Plan {
         let services = names.iter().map(|name| name.start(&environment)).collect::<anyhow::Result<_>>()?;
         let has_gauges = names.contains(&ServiceName::Projector);
         let Self { migrate, metrics_listener, .. } = self;
-        Running::start(environment, services, Options { listener, metrics_listener, migrate, has_gauges })
+        Running::start(
+            environment,
+            services,
+            Options { listener, metrics_listener, migrate, has_gauges, openapi },
+        )
     }
 }

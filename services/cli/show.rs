@@ -1,17 +1,20 @@
+use std::collections::BTreeMap;
+
+use clap::Args;
+use serde_json::value::{RawValue, to_raw_value};
+use similar::{ChangeTag, TextDiff};
+use uuid::Uuid;
+
 use super::{
+    answers::{DraftAnswer, EventSummary, Verbatim},
     client::{Client, Connection},
     output::{print, print_json, quoted, timestamp},
 };
 use crate::{
-    contract::{DeliveryWarnings, DraftWithWarnings, Items},
-    domain::{CloudEvent, Content, Draft, EventData, Field, FieldValue},
+    contract::{DeliveryWarnings, Items},
+    domain::{CloudEvent, Content, Draft, Field, FieldValue},
     support::visible::{reveal_line, time_left},
 };
-use clap::Args;
-use serde::Serialize;
-use serde_json::value::RawValue;
-use similar::{ChangeTag, TextDiff};
-use uuid::Uuid;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -20,56 +23,48 @@ pub struct Arguments {
     connection: Connection,
 }
 
-#[derive(Serialize)]
-struct Story {
-    #[serde(flatten)]
-    draft: DraftWithWarnings,
-    events: Vec<CloudEvent<EventData>>,
-}
-
 pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let client = arguments.connection.as_user()?;
     let draft = fetch(&client, arguments.id).await?;
-    let Items { items: events } = client.get(&format!("/v1/drafts/{}/events", arguments.id), &()).await?;
+    let Items::<Verbatim<CloudEvent<EventSummary>>> { items: events } =
+        client.get(&format!("/v1/drafts/{}/events", arguments.id), &()).await?;
     if arguments.connection.json {
-        print_json(&Story { draft, events });
+        let mut fields: BTreeMap<String, Box<RawValue>> = draft.read()?;
+        fields.insert("events".into(), to_raw_value(&events)?);
+        print_json(&fields);
         return Ok(());
     }
-    print(describe(&draft));
+    print(describe(&draft)?);
     print("\nHistory");
     let mut before = Content::default();
     for event in &events {
         let Some(draft) = &event.data.draft else { continue };
         print(format!("  {}  {}", timestamp(event.time), reveal_line(&headline(event, draft))));
-        let content = draft.content();
-        print_changes(&before, event.data.tied_content().as_ref().unwrap_or(&content));
+        let content: Content = draft.read()?;
+        // A tie with no body leaves the body to the writer, so it is not shown as a removal.
+        let tie =
+            event.data.tie.clone().map(|tie| Content { body: tie.body.or(content.body.clone()), ..tie });
+        print_changes(&before, tie.as_ref().unwrap_or(&content));
         before = content;
     }
     Ok(())
 }
 
-pub async fn fetch(client: &Client, id: Uuid) -> anyhow::Result<DraftWithWarnings> {
-    // Read twice, since a flattened field cannot keep the context as it was written.
-    let answer: Box<RawValue> = client.get(&format!("/v1/drafts/{id}"), &()).await?;
-    Ok(DraftWithWarnings {
-        draft: serde_json::from_str(answer.get())?,
-        warnings: serde_json::from_str(answer.get())?,
-    })
+pub async fn fetch(client: &Client, id: Uuid) -> anyhow::Result<DraftAnswer> {
+    client.get(&format!("/v1/drafts/{id}"), &()).await
 }
 
 /// All that an approval would release, and what stands in its way.
-pub fn describe(DraftWithWarnings { draft, warnings }: &DraftWithWarnings) -> String {
+pub fn describe(draft: &DraftAnswer) -> anyhow::Result<String> {
+    let content: Content = draft.read()?;
     let status = match &draft.decided_by {
         Some(by) => format!("{}, decided by {by}", draft.status),
         None if draft.is_pending() => format!("pending, time left: {}", time_left(draft.expires_at)),
         None => draft.status.to_string(),
     };
     let scope = if draft.scope.is_empty() { String::new() } else { format!(" in {}", draft.scope) };
-    let outgoing: Vec<String> = draft
-        .context_fields()
-        .into_iter()
-        .filter_map(|(name, _, goes_out)| goes_out.then_some(name))
-        .collect();
+    let names = content.context.fields().into_iter().map(|(name, _)| name);
+    let outgoing: Vec<String> = names.filter(|name| Draft::is_outgoing(&draft.outgoing, name)).collect();
     let facts = [
         ("Draft", Some(format!("{}, revision {}", draft.id, draft.revision))),
         ("Status", Some(status)),
@@ -93,8 +88,8 @@ pub fn describe(DraftWithWarnings { draft, warnings }: &DraftWithWarnings) -> St
                 .then(|| format!("these context fields go out too: {}", outgoing.join(", "))),
         ),
     ];
-    let (facts, content) = (labelled(facts), describe_content(&draft.content()));
-    format!("{facts}\n{}{content}", describe_warnings(warnings)).trim_end().to_owned()
+    let (facts, content) = (labelled(facts), describe_content(&content));
+    Ok(format!("{facts}\n{}{content}", describe_warnings(&draft.read()?)).trim_end().to_owned())
 }
 
 fn describe_warnings(warnings: &DeliveryWarnings) -> String {
@@ -139,7 +134,7 @@ pub fn labelled<const N: usize>(facts: [(&str, Option<String>); N]) -> String {
     lines.join("\n")
 }
 
-fn headline(event: &CloudEvent<EventData>, draft: &Draft) -> String {
+fn headline(event: &CloudEvent<EventSummary>, draft: &DraftAnswer) -> String {
     let data = &event.data;
     let mut line = format!("{}, revision {}", event.short_type(), draft.revision);
     line.extend(data.by.as_ref().map(|by| format!(", by {by}")));

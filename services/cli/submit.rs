@@ -12,7 +12,7 @@ use super::{
     report::{Place, Report, redeem},
 };
 use crate::{
-    contract::{ItemOutcome, Items, Ticket},
+    contract::{ItemOutcome, Items, Open, Ticket},
     domain::Outcome,
     sources::rows::{self, Row, Rows},
 };
@@ -114,7 +114,7 @@ async fn collect(
             let items = match ticket {
                 Ok(_) => receipts.next().map(|receipt| receipt.items).unwrap_or_default(),
                 Err(reason) => vec![ItemOutcome {
-                    outcome: Outcome::Invalid,
+                    outcome: Open::Known(Outcome::Invalid),
                     reason: Some(reason),
                     draft: None,
                     revision: None,

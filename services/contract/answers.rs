@@ -19,7 +19,6 @@ pub struct Accepted {
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 #[schemars(rename = "{T}List")]
 pub struct Items<T> {
     pub items: Vec<T>,
@@ -27,22 +26,43 @@ pub struct Items<T> {
 
 /// One handing-in of a message, which may not be its first.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub struct Ticket {
     pub receipt: Digest,
-    #[serde(deserialize_with = "json::whole")]
     pub sequence: i64,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Receipt {
-    pub received_at: Time,
-    pub items: Vec<ItemOutcome>,
+/// The tickets whose outcomes are wanted.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RedeemRequest {
+    #[schemars(length(max = ROWS_PER_REQUEST))]
+    items: Vec<TicketInput>,
+}
+
+/// A ticket that is handed back. As an input, it may have no other fields.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct TicketInput {
+    receipt: Digest,
+    #[serde(deserialize_with = "json::whole")]
+    sequence: i64,
+}
+
+impl RedeemRequest {
+    pub fn tickets(self) -> Vec<Ticket> {
+        self.items.into_iter().map(|TicketInput { receipt, sequence }| Ticket { receipt, sequence }).collect()
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct ItemOutcome {
-    pub outcome: Outcome,
+pub struct Receipt<O = Outcome> {
+    pub received_at: Time,
+    pub items: Vec<ItemOutcome<O>>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ItemOutcome<O = Outcome> {
+    pub outcome: O,
     pub reason: Option<String>,
     pub draft: Option<Uuid>,
     pub revision: Option<i32>,

@@ -25,13 +25,13 @@ pub struct OutcomeQuery {
 
 /// What became of one item. The fields that could not be read from it are null.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct OutcomeRecord {
+pub struct OutcomeRecord<O = Outcome> {
     pub receipt: Digest,
     /// Its place in the message, from 0.
     pub place: i32,
     pub source: String,
     pub received_at: Time,
-    pub outcome: Outcome,
+    pub outcome: O,
     pub reason: Option<String>,
     pub key: Option<Digest>,
     pub entity: Option<String>,

@@ -2,6 +2,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::Open;
 use crate::domain::{Draft, Status, Time};
 
 /// A draft, and what stands in the way of its delivery.
@@ -31,7 +32,7 @@ pub struct EarlierSend {
     pub id: Uuid,
     pub revision: i32,
     /// `approved` or `failed`.
-    pub status: Status,
+    pub status: Open<Status>,
     pub decided_at: Time,
     /// The first 200 characters of its body.
     pub excerpt: String,
@@ -40,7 +41,7 @@ pub struct EarlierSend {
 impl EarlierSend {
     pub fn warning(&self) -> String {
         let fate = match self.status {
-            Status::Failed => "has failed, and cannot be retried once this one has left",
+            Open::Known(Status::Failed) => "has failed, and cannot be retried once this one has left",
             _ => "is not delivered yet, and goes first unless it is cancelled",
         };
         format!("An earlier send, approved {}, {fate}.", self.decided_at.format("%Y-%m-%d %H:%M UTC"))

@@ -108,13 +108,17 @@ impl Draft {
     /// Each field of `context` as text, and whether it goes out.
     pub fn context_fields(&self) -> Vec<(String, String, bool)> {
         let field = |(name, value): (String, String)| {
-            // A template may spell a name in another case, or with a space for an underscore.
-            let letters = |name: &str| name.to_lowercase().replace(['_', '-', ' '], "");
-            let is_outgoing =
-                self.outgoing.iter().any(|field| field == "*" || letters(field) == letters(&name));
+            let is_outgoing = Self::is_outgoing(&self.outgoing, &name);
             (name, value, is_outgoing)
         };
         self.context.fields().into_iter().map(field).collect()
+    }
+
+    /// Whether a draft's `outgoing` list covers the context field of this name.
+    pub fn is_outgoing(outgoing: &[String], name: &str) -> bool {
+        // A template may spell a name in another case, or with a space for an underscore.
+        let letters = |name: &str| name.to_lowercase().replace(['_', '-', ' '], "");
+        outgoing.iter().any(|field| field == "*" || letters(field) == letters(name))
     }
 
     pub fn is_pending(&self) -> bool {

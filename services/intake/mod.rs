@@ -12,14 +12,19 @@ mod webhook;
 
 use std::{collections::HashMap, sync::Arc};
 
-use axum::{Router, middleware::map_response, routing::post};
+use axum::{http::Method, middleware::map_response};
 use poll::Poller;
+use serde_json::json;
 
 use crate::{
     broker::Broker,
     config::{Config, Source},
+    contract::{
+        Accepted, Items, ROWS_PER_REQUEST, Ticket,
+        schemas::{Operation, Security},
+    },
     domain::{Digest, limits},
-    server::{Environment, Service, auth::Tokens},
+    server::{Api, Environment, Service, auth::Tokens},
     sources::signature::Verifier,
     support::http::Problem,
 };
@@ -54,15 +59,59 @@ pub fn start(environment: &Environment) -> anyhow::Result<Service> {
         handshake_tokens: handshake::tokens(&environment.config)?,
         refusal_log: access::RefusalLog::default(),
     };
-    let routes = Router::new()
-        .route(
-            "/v1/intake/{source}",
-            post(webhook::accept).get(handshake::get).head(handshake::probe).options(handshake::probe),
-        )
-        .route("/v1/intake/{source}/rows", post(rows::accept))
-        .layer(map_response(access::ask_for_basic))
-        .with_state(Arc::new(intake));
+    let routes =
+        routes().into_router().layer(map_response(access::ask_for_basic)).with_state(Arc::new(intake));
     Ok(Service { routes, ..service })
+}
+
+pub fn operations() -> Vec<Operation> {
+    routes().operations
+}
+
+fn routes() -> Api<Arc<Intake>> {
+    const PATH: &str = "/v1/intake/{source}";
+    let probe = |method, id, summary| Operation::new(method, PATH, id, summary).public().problems(&[404]);
+    Api::new()
+        .route(
+            webhook::accept,
+            Operation::post(
+                PATH,
+                "intake",
+                "Hand in one message; a source with a provider or rules takes any body",
+            )
+            .security(Security::SourceToken)
+            .idempotent()
+            .body_of_proposals()
+            .answer::<Accepted>(),
+        )
+        .route(
+            handshake::get,
+            Operation::get(
+                PATH,
+                "intakeHandshake",
+                "Answer the challenge that the source's `handshake` describes",
+            )
+            .security(Security::OptionalSourceToken)
+            .problems(&[404, 405])
+            .answer_as("text/plain", json!({"type": "string"}))
+            .answer_as("application/json", json!({"type": "object"})),
+        )
+        .route(handshake::probe, probe(Method::HEAD, "intakeProbe", "Check that the source exists"))
+        .route(
+            handshake::probe,
+            probe(Method::OPTIONS, "intakeOptions", "Ask for leave to post, as a CloudEvents sender does"),
+        )
+        .route(
+            rows::accept,
+            Operation::post(
+                "/v1/intake/{source}/rows",
+                "intakeRows",
+                "Hand in up to 1,000 rows, each as a message of its own",
+            )
+            .security(Security::SourceToken)
+            .body_as("application/json", json!({"type": "array", "items": {}, "maxItems": ROWS_PER_REQUEST}))
+            .answer::<Items<Ticket>>(),
+        )
 }
 
 impl Intake {

@@ -4,6 +4,7 @@
 //! request repeated with its `Idempotency-Key` gets the first result.
 
 mod admin;
+mod api;
 mod commands;
 mod draft_lookup;
 mod drafts;
@@ -16,18 +17,12 @@ mod waiting;
 
 use std::sync::Arc;
 
-use axum::{
-    Router,
-    extract::FromRequestParts,
-    http::request::Parts,
-    middleware::map_request,
-    routing::{get, post},
-};
+pub use api::operations;
+use axum::{extract::FromRequestParts, http::request::Parts, middleware::map_request};
 
 use crate::{
     broker::Broker,
     config::Config,
-    domain::Verb,
     server::{
         Environment, Service,
         auth::{Caller, Tokens},
@@ -61,30 +56,8 @@ pub fn start(environment: &Environment) -> anyhow::Result<Service> {
         tokens: Tokens::of_everyone(&environment.config)?,
         shutdown: environment.shutdown.clone(),
     };
-    let mut routes = Router::new()
-        .merge(inbox::routes())
-        .route("/v1/slack/interactions", post(slack::click))
-        .route("/v1/receipts/{receipt}", get(receipts::get))
-        .route("/v1/tickets", post(receipts::redeem))
-        .route("/v1/outcomes", get(outcomes::list))
-        .route("/v1/replays", post(outcomes::replay))
-        .route("/v1/polls", get(outcomes::polls))
-        .route("/v1/keys/{key}/reset", post(admin::reset))
-        .route("/v1/pause", post(admin::pause))
-        .route("/v1/resume", post(admin::resume))
-        .route("/v1/guards", get(admin::guards))
-        .route("/v1/status", get(admin::status))
-        .route("/v1/held", get(admin::held))
-        .route("/v1/drafts/{id}/release", post(admin::release))
-        .route("/v1/drafts", get(drafts::list))
-        .route("/v1/drafts/{id}", get(drafts::get))
-        .route("/v1/drafts/{id}/events", get(drafts::history))
-        .route("/v1/commands/{id}", get(commands::result));
-    for verb in Verb::public() {
-        let handler =
-            move |state, caller, id, headers, body| commands::give(verb, state, caller, id, headers, body);
-        routes = routes.route(&format!("/v1/drafts/{{id}}/{verb}"), post(handler));
-    }
+    // The inbox's pages and assets are the only routes outside the API.
+    let routes = api::routes().into_router().merge(inbox::routes());
     Ok(Service::with_routes(routes.layer(map_request(unpack_request)).with_state(Arc::new(review))))
 }
 

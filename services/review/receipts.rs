@@ -8,7 +8,9 @@ use super::{
     waiting::Waiting,
 };
 use crate::{
-    contract::{ItemOutcome, Items, OutcomeRecord, ROWS_PER_REQUEST, Receipt, Ticket, WaitQuery},
+    contract::{
+        ItemOutcome, Items, OutcomeRecord, ROWS_PER_REQUEST, Receipt, RedeemRequest, Ticket, WaitQuery,
+    },
     domain::{Digest, FieldError, Outcome},
     server::auth::Caller,
     store::receipts::{self, Extent, StoredOutcome},
@@ -50,7 +52,7 @@ pub(super) async fn redeem(
     Params(query): Params<WaitQuery>,
     body: Body,
 ) -> Result<Response, Problem> {
-    let Items::<Ticket> { items: tickets } = read_json(body).await?;
+    let tickets = read_json::<RedeemRequest>(body).await?.tickets();
     if tickets.len() > ROWS_PER_REQUEST {
         return Err(FieldError::new("items", format!("holds more than {ROWS_PER_REQUEST} tickets")).into());
     }

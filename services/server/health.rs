@@ -2,13 +2,14 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use axum::{Json, Router, extract::State, http::StatusCode, routing::get};
+use axum::{Json, extract::State, http::StatusCode};
+use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::{Environment, Service};
+use super::{Api, Environment, Service, process::Options};
 use crate::{
     broker::IfMissing,
-    contract::{Health, Stream, schemas},
+    contract::{Health, Stream, schemas::Operation},
     store::{self, StoreError},
     support::backoff::Backoff,
 };
@@ -19,18 +20,39 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
 #[derive(Clone)]
 pub struct Watch {
     pub environment: Environment,
+    pub has_gauges: bool,
+    openapi: fn() -> Value,
     /// What was last found wrong with the streams' settings, if anything.
     stream_fault: tokio::sync::watch::Receiver<Option<String>>,
 }
 
-pub fn start(environment: &Environment, missing_streams: IfMissing) -> (Service, Watch) {
+pub fn routes() -> Api<Watch> {
+    Api::new()
+        .route(
+            async || Json(Health { ok: true, checks: BTreeMap::new() }),
+            Operation::get("/healthz", "health", "The process is running").public().answer::<Health>(),
+        )
+        .route(
+            readiness,
+            Operation::get("/readyz", "readiness", "The process can do its work; 503 if not")
+                .public()
+                .readiness_check()
+                .answer::<Health>(),
+        )
+        .route(
+            async |State(watch): State<Watch>| Json((watch.openapi)()),
+            Operation::get("/openapi.json", "openapi", "This document")
+                .public()
+                .answer_as("application/json", json!({"type": "object"})),
+        )
+}
+
+pub fn start(environment: &Environment, options: &Options) -> (Service, Watch) {
+    let Options { migrate, has_gauges, openapi, .. } = *options;
+    let missing_streams = if migrate { IfMissing::Create } else { IfMissing::Fail };
     let (report, stream_fault) = tokio::sync::watch::channel(None);
-    let watch = Watch { environment: environment.clone(), stream_fault };
-    let routes = Router::new()
-        .route("/healthz", get(async || Json(Health { ok: true, checks: BTreeMap::new() })))
-        .route("/readyz", get(readiness))
-        .route("/openapi.json", get(async || Json(schemas::openapi())))
-        .with_state(watch.clone());
+    let watch = Watch { environment: environment.clone(), has_gauges, openapi, stream_fault };
+    let routes = routes().into_router().with_state(watch.clone());
     let environment = environment.clone();
     let service = Service::with_routes(routes).with_loop(async move {
         let Environment { broker, shutdown, .. } = &environment;

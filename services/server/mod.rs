@@ -1,5 +1,6 @@
 //! What a service is made of, and the process that starts and watches services.
 
+mod api;
 pub mod auth;
 mod health;
 mod outages;
@@ -8,4 +9,5 @@ mod scrape;
 mod service;
 pub mod status;
 
+pub use api::Api;
 pub use service::{Environment, Service};

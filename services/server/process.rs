@@ -13,8 +13,8 @@ use tracing::{info, warn};
 
 use super::{Environment, Service, health, scrape};
 use crate::{
-    broker::IfMissing,
     config::Warning,
+    contract::schemas::Operation,
     support::{http, shutdown::Shutdown, trace},
 };
 
@@ -42,6 +42,13 @@ pub struct Options {
     pub migrate: bool,
     /// Whether `/metrics` also reads the state of the whole system.
     pub has_gauges: bool,
+    /// Makes the document that `/openapi.json` serves.
+    pub openapi: fn() -> serde_json::Value,
+}
+
+/// Describes the routes that every process serves.
+pub fn operations() -> impl Iterator<Item = Operation> {
+    health::routes().operations.into_iter().chain(scrape::routes().operations)
 }
 
 pub struct Running {
@@ -51,9 +58,8 @@ pub struct Running {
 
 impl Running {
     pub fn start(environment: Environment, services: Vec<Service>, options: Options) -> anyhow::Result<Self> {
-        let missing_streams = if options.migrate { IfMissing::Create } else { IfMissing::Fail };
-        let (health, watch) = health::start(&environment, missing_streams);
-        let metrics = scrape::routes(watch, options.has_gauges);
+        let (health, watch) = health::start(&environment, &options);
+        let metrics = scrape::routes().into_router().with_state(watch);
         let metrics = match options.metrics_listener {
             Some(listener) => {
                 Service::default().with_loop(http::serve(listener, metrics, environment.shutdown.clone()))

@@ -2,34 +2,44 @@
 
 use std::{sync::atomic::AtomicU64, time::Duration};
 
-use axum::{Router, http::header, routing::get};
+use axum::{extract::State, http::header, response::IntoResponse};
 use prometheus_client::{
     encoding::text::encode,
     metrics::{family::Family, gauge::Gauge},
     registry::Registry,
 };
 
-use super::{Environment, health::Watch, status};
+use super::{Api, Environment, health::Watch, status};
 use crate::{
-    contract::SystemStatus,
+    contract::{SystemStatus, schemas::Operation},
     support::metrics::{METRICS, seconds_since},
 };
 
 const MEDIA_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 const STATUS_TIMEOUT: Duration = Duration::from_secs(6);
 
-pub fn routes(watch: Watch, has_gauges: bool) -> Router {
-    let scrape = async move || {
-        let mut registry = Registry::with_prefix("draftgate");
-        METRICS.register(&mut registry);
-        let (health, status) = tokio::join!(watch.health(), system_status(&watch.environment, has_gauges));
-        gauge(&mut registry, "ready", "1 if this process can do its work", "", [("", health.ok.into())]);
-        status.iter().for_each(|status| gauges(&mut registry, status));
-        let mut text = String::new();
-        _ = encode(&mut text, &registry);
-        ([(header::CONTENT_TYPE, MEDIA_TYPE)], text)
-    };
-    Router::new().route("/metrics", get(scrape))
+pub fn routes() -> Api<Watch> {
+    Api::new().route(
+        scrape,
+        Operation::get(
+            "/metrics",
+            "metrics",
+            "Metrics for Prometheus, unless they have an address of their own",
+        )
+        .public()
+        .answer_as("application/openmetrics-text", serde_json::json!({"type": "string"})),
+    )
+}
+
+async fn scrape(State(watch): State<Watch>) -> impl IntoResponse {
+    let mut registry = Registry::with_prefix("draftgate");
+    METRICS.register(&mut registry);
+    let (health, status) = tokio::join!(watch.health(), system_status(&watch.environment, watch.has_gauges));
+    gauge(&mut registry, "ready", "1 if this process can do its work", "", [("", health.ok.into())]);
+    status.iter().for_each(|status| gauges(&mut registry, status));
+    let mut text = String::new();
+    _ = encode(&mut text, &registry);
+    ([(header::CONTENT_TYPE, MEDIA_TYPE)], text)
 }
 
 async fn system_status(environment: &Environment, is_wanted: bool) -> Option<SystemStatus> {

@@ -8,7 +8,10 @@ use sqlx::{
     postgres::{PgArgumentBuffer, PgHasArrayType, PgTypeInfo, PgValueRef},
 };
 
-use crate::domain::{Digest, Outcome, Status, Transport};
+use crate::{
+    contract::Open,
+    domain::{Digest, Outcome, Status, Transport},
+};
 
 impl Type<Postgres> for Digest {
     fn type_info() -> PgTypeInfo {
@@ -51,6 +54,19 @@ macro_rules! decode_by_name {
     )+};
 }
 decode_by_name!(Transport, Outcome, Status);
+
+impl Type<Postgres> for Open<Status> {
+    fn type_info() -> PgTypeInfo {
+        Status::type_info()
+    }
+}
+
+/// An unknown status in a column is an error, even on its way into an answer.
+impl<'r> Decode<'r, Postgres> for Open<Status> {
+    fn decode(value: PgValueRef<'r>) -> Result<Self, BoxDynError> {
+        Status::decode(value).map(Self::Known)
+    }
+}
 
 /// Does what `#[derive(FromRow)]` does, for a type of a layer that must not import sqlx.
 macro_rules! derive_from_row {

@@ -46,7 +46,8 @@ def seed(gate: Draftgate) -> dict[str, list[Json]]:
     seeds = {verb: [{"path": {"id": draft}, "revision": 1} for draft in drafts[verb]] for verb in verbs}
     seeds["release"] = [{"path": {"id": held(gate)}} for _ in range(8)]
     seeds["getDraft"] = seeds["getDraftEvents"] = [{"path": {"id": drafts[verb][0]}} for verb in verbs]
-    seeds["intake"] = seeds["intakeRows"] = [{"path": {"source": "demo"}}]
+    for operation in ["intake", "intakeRows", "intakeProbe", "intakeOptions"]:
+        seeds[operation] = [{"path": {"source": "demo"}}]
     item = gate.propose()
     seeds["getReceipt"] = [{"path": {"receipt": item["receipt"]}}]
     seeds["reset"] = [{"path": {"key": gate.draft(item["draft"])["key"]}}]
@@ -76,7 +77,8 @@ def test_the_api_agrees_with_its_document(gate: Draftgate, folder: Path) -> None
 
     paths = requests.get(document, timeout=10).json()["paths"]
     operations = {operation["operationId"] for path in paths.values() for operation in path.values()}
-    # Schemathesis leaves out the route that it read the document from.
-    never_succeeded = operations - set(json.loads(successes.read_text())) - {"openapi"}
+    # Schemathesis leaves out the route that it read the document from, and those that its config disables.
+    left_out = {"openapi", "intakeHandshake", "slackInteraction"}
+    never_succeeded = operations - set(json.loads(successes.read_text())) - left_out
     assert not never_succeeded, "these were only ever refused, so their answers went unchecked"
     assert run.returncode == 0, "schemathesis found a disagreement; see its report"

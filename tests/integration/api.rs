@@ -28,11 +28,13 @@ async fn with_no_credentials_configured_nothing_is_open() {
                 let request =
                     system.request(method.to_uppercase().parse().unwrap(), token, &segments.join("/"));
                 let answer = Answer::to(request).await;
-                assert_eq!(
-                    answer.status,
-                    if operation["security"] == json!([]) { 200 } else { 401 },
-                    "{method} {path}"
-                );
+                let expected = match &operation["security"] {
+                    // The source has no handshake.
+                    _ if operation["operationId"] == "intakeHandshake" => 405,
+                    security if *security == json!([]) => 200,
+                    _ => 401,
+                };
+                assert_eq!(answer.status, expected, "{method} {path}");
                 closed_routes += u32::from(answer.status == 401);
             }
         }

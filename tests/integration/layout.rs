@@ -97,6 +97,15 @@ fn imports_go_one_way_through_the_layers() {
     }
 }
 
+/// Every other route is declared through `server::Api`, which takes its description too.
+#[test]
+fn only_the_inbox_has_routes_outside_the_openapi_document() {
+    for (path, code) in sources(&root()) {
+        let may_route = path.starts_with(root().join("review/inbox")) || path == root().join("server/api.rs");
+        assert!(may_route || !code.contains("routing::"), "{} routes by itself", path.display());
+    }
+}
+
 #[test]
 fn the_domain_is_pure() {
     let impure = ["async ", "tokio", "sqlx", "std::fs", "std::io", "std::env", "::now", "new_v4", "rand::"];

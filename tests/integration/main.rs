@@ -16,6 +16,7 @@ mod growth;
 mod guards;
 mod inbox;
 mod large_answers;
+mod later_server;
 mod layout;
 mod limits;
 mod mail;

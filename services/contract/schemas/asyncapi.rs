@@ -89,12 +89,11 @@ pub(super) fn asyncapi() -> Value {
             json!({"address": address, "parameters": parameters, "messages": {name: {"payload": payload}}}),
         );
     }
-    json!({
+    types.add_to(json!({
         "asyncapi": "3.0.0",
         "info": {"title": "Draftgate on NATS", "version": env!("CARGO_PKG_VERSION")},
         "defaultContentType": "application/json",
         "channels": channels,
         "operations": operations,
-        "components": {"schemas": types.finish()},
-    })
+    }))
 }

@@ -4,7 +4,7 @@ use axum::{
 };
 
 use crate::{
-    contract::{CommandResult, ProblemDocument},
+    contract::{CommandResult, Open, ProblemDocument},
     domain::{Denied, FieldError, RefusalCode, json},
 };
 
@@ -66,14 +66,19 @@ impl Problem {
         Self::unavailable(format!("the broker is not available ({cause}); try again"))
     }
 
-    pub fn refused(result: CommandResult) -> Self {
-        let code = result.code.unwrap_or(RefusalCode::Invalid);
+    /// Says that a command was refused. The code may be one that only a later release knows.
+    pub fn with_refusal_code(code: Option<Open<RefusalCode>>, detail: Option<String>) -> Self {
+        let code = code.unwrap_or(Open::Known(RefusalCode::Invalid));
         let status = match code {
-            RefusalCode::Invalid => StatusCode::UNPROCESSABLE_ENTITY,
-            RefusalCode::NotFound => StatusCode::NOT_FOUND,
+            Open::Known(RefusalCode::Invalid) => StatusCode::UNPROCESSABLE_ENTITY,
+            Open::Known(RefusalCode::NotFound) => StatusCode::NOT_FOUND,
             _ => StatusCode::CONFLICT,
         };
-        let mut problem = Self::new(status, code.as_str(), result.detail.unwrap_or_default());
+        Self::new(status, &code.to_string(), detail.unwrap_or_default())
+    }
+
+    pub fn refused(result: CommandResult) -> Self {
+        let mut problem = Self::with_refusal_code(result.code.map(Open::Known), result.detail);
         problem.0.draft = result.draft;
         problem.0.retry_at = result.retry_at;
         problem

@@ -1,0 +1,107 @@
+//! The routes of the HTTP API that review serves, each with its description.
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::{Review, admin, commands, drafts, outcomes, receipts, slack};
+use crate::{
+    contract::{
+        schemas::{Operation, Security},
+        *,
+    },
+    domain::{CloudEvent, Draft, EventData, Verb},
+    server::Api,
+};
+
+pub fn operations() -> Vec<Operation> {
+    routes().operations
+}
+
+pub(super) fn routes() -> Api<Arc<Review>> {
+    let api = Api::new()
+        .route(
+            receipts::get,
+            Operation::get("/v1/receipts/{receipt}", "getReceipt", "The outcomes of a message; 404 until it is projected")
+                .query::<WaitQuery>().answer::<Receipt>(),
+        )
+        .route(
+            receipts::redeem,
+            Operation::post("/v1/tickets", "redeemTickets", "The outcomes of rows; null for each that is not yet projected")
+                .query::<WaitQuery>().body::<RedeemRequest>().answer::<Items<Option<Receipt>>>(),
+        )
+        .route(
+            drafts::list,
+            Operation::get("/v1/drafts", "listDrafts", "List drafts, newest first").query::<DraftQuery>().answer::<Page<Draft>>(),
+        )
+        .route(drafts::get, Operation::get("/v1/drafts/{id}", "getDraft", "One draft").answer::<DraftWithWarnings>())
+        .route(
+            drafts::history,
+            Operation::get("/v1/drafts/{id}/events", "getDraftEvents", "A draft's history, oldest first")
+                .answer::<Items<CloudEvent<EventData>>>(),
+        )
+        .route(
+            commands::result,
+            Operation::get("/v1/commands/{command}", "getCommand", "A command's result; 404 until it is decided")
+                .query::<WaitQuery>().answer::<CommandResult>(),
+        )
+        .route(
+            outcomes::list,
+            Operation::get("/v1/outcomes", "listOutcomes", "List what became of items, newest first")
+                .query::<OutcomeQuery>().answer::<Page<OutcomeRecord>>(),
+        )
+        .route(
+            outcomes::replay,
+            Operation::post("/v1/replays", "replay", "Hand in up to 200 invalid or ignored messages again")
+                .body::<ReplayRequest>().answer::<Replayed>(),
+        )
+        .route(
+            outcomes::polls,
+            Operation::get("/v1/polls", "listPolls", "Each poll's last good run and last error").answer::<Items<PollState>>(),
+        )
+        .route(
+            admin::reset,
+            Operation::post("/v1/keys/{key}/reset", "reset", "Clear a key's mark").command().answer::<CommandResult>(),
+        )
+        .route(
+            admin::pause,
+            Operation::post("/v1/pause", "pause", "Stop approvals and deliveries").body::<PauseRequest>().command().answer::<CommandResult>(),
+        )
+        .route(
+            admin::resume,
+            Operation::post("/v1/resume", "resume", "Lift a pause").body::<PauseRequest>().command().answer::<CommandResult>(),
+        )
+        .route(admin::guards, Operation::get("/v1/guards", "getGuards", "Pauses, budget use and model use").answer::<Guards>())
+        .route(
+            admin::held,
+            Operation::get("/v1/held", "listHeld", "Approved drafts that wait for an admin after a loss of data")
+                .query::<HeldQuery>().answer::<Page<HeldSend>>(),
+        )
+        .route(
+            admin::release,
+            Operation::post("/v1/drafts/{id}/release", "release", "Let a held send go").command().answer::<Draft>(),
+        )
+        .route(
+            admin::status,
+            Operation::get("/v1/status", "getStatus", "Backlog, pending drafts, polls, failures and pauses").answer::<SystemStatus>(),
+        )
+        .route(
+            slack::click,
+            Operation::post("/v1/slack/interactions", "slackInteraction", "Slack reports a click on a card")
+                .security(Security::SlackSignature)
+                .body_as(
+                    "application/x-www-form-urlencoded",
+                    json!({"type": "object", "properties": {"payload": {"type": "string", "contentMediaType": "application/json"}}}),
+                )
+                .problems(&[400, 408, 413, 422]),
+        );
+    Verb::public().fold(api, |api, verb| {
+        api.route(
+            move |state, caller, id, headers, body| commands::give(verb, state, caller, id, headers, body),
+            Operation::post(&format!("/v1/drafts/{{id}}/{verb}"), verb.as_str(), verb.spec().summary)
+                .body_of_verb(verb)
+                .command()
+                .answer::<Draft>(),
+        )
+    })
+}
