@@ -6,7 +6,7 @@ use clap::Args;
 use super::{output::print, settings::Deployment};
 use crate::{
     recovery::{
-        audit::{self, Tally},
+        audit::{self, AuditCounts},
         restore::{self, Restored},
     },
     support::visible::count,
@@ -46,9 +46,9 @@ pub async fn rebuild(Rebuild { from_stream, allow_gaps, deployment }: Rebuild) -
         let broker = deployment.servers().broker(&config).await?;
         print_restored(restore::run(&config, &store, &broker, allow_gaps, print).await?);
     }
-    let Tally { keys, events, differences } = audit::rebuild(&store).await?;
+    let AuditCounts { keys, events, differences } = audit::rebuild(&store).await?;
     print(format!(
-        "Folded {} of {}, and repaired {}.",
+        "FoldedLog {} of {}, and repaired {}.",
         count(events, "event"),
         count(keys, "key"),
         count(differences, "difference")

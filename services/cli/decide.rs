@@ -48,7 +48,7 @@ pub struct Change {
 }
 
 #[derive(Args)]
-pub struct Reasoned {
+pub struct WithReason {
     #[command(flatten)]
     target: Target,
     #[arg(long, allow_hyphen_values = true)]
@@ -56,9 +56,9 @@ pub struct Reasoned {
 }
 
 #[derive(Args)]
-pub struct Failure {
+pub struct FailureReport {
     #[command(flatten)]
-    report: Reasoned,
+    report: WithReason,
     /// The attempt had no clear result, as after a timeout
     #[arg(long)]
     may_have_arrived: bool,
@@ -77,11 +77,11 @@ pub async fn plain(verb: Verb, target: Target) -> anyhow::Result<()> {
     give(verb, &target, CommandMessage::default()).await
 }
 
-pub async fn reasoned(verb: Verb, Reasoned { target, reason }: Reasoned) -> anyhow::Result<()> {
+pub async fn with_reason(verb: Verb, WithReason { target, reason }: WithReason) -> anyhow::Result<()> {
     give(verb, &target, CommandMessage { reason, ..CommandMessage::default() }).await
 }
 
-pub async fn failed(Failure { report, may_have_arrived }: Failure) -> anyhow::Result<()> {
+pub async fn failed(FailureReport { report, may_have_arrived }: FailureReport) -> anyhow::Result<()> {
     let may_have_arrived = may_have_arrived.then_some(true);
     let message = CommandMessage { reason: report.reason, may_have_arrived, ..CommandMessage::default() };
     give(Verb::Failed, &report.target, message).await
@@ -120,7 +120,7 @@ pub async fn change(verb: Verb, change: Change) -> anyhow::Result<()> {
 async fn give(verb: Verb, target: &Target, mut message: CommandMessage) -> anyhow::Result<()> {
     let client = target.connection.as_user()?;
     message.revision = match target.revision {
-        // The text is fixed by now, and a cancellation is in a hurry.
+        // These verbs need no confirmation: the text can no longer change, and a cancellation is urgent.
         None if matches!(verb, Verb::Retry | Verb::Cancel | Verb::Sent | Verb::Failed) => None,
         None => Some(show_and_ask(verb, &fetch(&client, target.id).await?, &message)?),
         given => given,

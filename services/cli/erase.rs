@@ -3,7 +3,7 @@
 use super::{output::print, settings::Deployment};
 use crate::{
     domain::limits,
-    recovery::erase::{self, Report, Subject},
+    recovery::erase::{self, ErasureReport, ErasureTarget},
     server::Environment,
     store::{self, Db, drafts, erasure},
     support::{
@@ -49,7 +49,7 @@ pub async fn run(
     let environment = Environment::new(config, broker.clone(), Some(store), Shutdown::default());
     let (config, store) = (&environment.config, environment.store()?);
     let stored = erasure::belongings(&mut *store.db().await?, &entity, source.as_deref()).await?;
-    let mut subject = Subject {
+    let mut target = ErasureTarget {
         entity: &entity,
         source: source.as_deref(),
         takes_mentions: mentions,
@@ -59,16 +59,16 @@ pub async fn run(
         receipts: HashSet::new(),
     };
     if !yes {
-        return preview(&subject, &mut *store.db().await?).await;
+        return preview(&target, &mut *store.db().await?).await;
     }
 
-    let report = erase::erase(&mut subject, &store, &broker, config, &by).await?;
-    let addressed = addressed(&subject, &mut *store.db().await?).await?;
-    let is_found = !subject.keys.is_empty() || !subject.receipts.is_empty() || report.erased > 0;
+    let report = erase::erase(&mut target, &store, &broker, config, &by).await?;
+    let addressed = addressed(&target, &mut *store.db().await?).await?;
+    let is_found = !target.keys.is_empty() || !target.receipts.is_empty() || report.erased > 0;
     if is_found {
         print(format!(
             "Erased the text of {} and their history, and of {} in the streams.",
-            count(subject.drafts.len() as u64, "draft"),
+            count(target.drafts.len() as u64, "draft"),
             count(report.erased, "message"),
         ));
     }
@@ -84,7 +84,7 @@ pub async fn run(
     let of_source = source.as_deref().map(|name| format!(" of the source {}", limits::quote(name)));
     let unknown = format!("no entity{} has the id {}", of_source.unwrap_or_default(), limits::quote(&entity));
     ensure!(is_found, "{unknown}, so nothing was erased");
-    ensure!(addressed.is_none() || !subject.keys.is_empty(), "{unknown}, so no draft was erased");
+    ensure!(addressed.is_none() || !target.keys.is_empty(), "{unknown}, so no draft was erased");
     Ok(())
 }
 
@@ -94,12 +94,12 @@ const NEVER_REACHED: [&str; 3] = [
     "backups, and old row versions until Postgres vacuums them",
 ];
 
-async fn preview(subject: &Subject<'_>, db: &mut Db) -> anyhow::Result<()> {
-    let found = drafts::stored(db, &Vec::from_iter(subject.keys.iter().copied())).await?;
+async fn preview(target: &ErasureTarget<'_>, db: &mut Db) -> anyhow::Result<()> {
+    let found = drafts::stored(db, &Vec::from_iter(target.keys.iter().copied())).await?;
     for draft in found.iter().filter_map(|(_, draft)| draft.as_ref()) {
         print(reveal_line(&format!("{}  {}  {} from {}", draft.id, draft.status, draft.kind, draft.source)));
     }
-    addressed(subject, db)
+    addressed(target, db)
         .await?
         .iter()
         .for_each(|what| print(format!("Out of reach: {}", reveal_line(what))));
@@ -109,14 +109,14 @@ async fn preview(subject: &Subject<'_>, db: &mut Db) -> anyhow::Result<()> {
     )
 }
 
-async fn addressed(subject: &Subject<'_>, db: &mut Db) -> store::Result<Option<String>> {
-    let entities = erase::entities_addressed(subject, db).await?;
+async fn addressed(target: &ErasureTarget<'_>, db: &mut Db) -> store::Result<Option<String>> {
+    let entities = erase::entities_addressed(target, db).await?;
     Ok((!entities.is_empty()).then(|| {
         format!("drafts that are addressed to it; erase each of their entities: {}", some_of(&entities))
     }))
 }
 
-fn left_in_streams(report: &Report) -> Vec<String> {
+fn left_in_streams(report: &ErasureReport) -> Vec<String> {
     let mut left = Vec::new();
     if report.unworked > 0 {
         let messages = count(report.unworked, "message");

@@ -5,10 +5,10 @@ use clap::Args;
 use serde::Serialize;
 
 use super::{
-    origin::Origin,
     output::{print, print_json},
     settings::ConfigFile,
     show::{describe_content, labelled},
+    source_flags::SourceFlags,
 };
 use crate::{
     domain::{Content, Digest, Item, KeyName, Proposal, Withdraw},
@@ -19,7 +19,7 @@ use crate::{
 #[derive(Args)]
 pub struct Arguments {
     #[command(flatten)]
-    origin: Origin,
+    source_flags: SourceFlags,
     /// JSON, JSON Lines or CSV; `-` is standard input
     #[arg(default_value = "-")]
     file: PathBuf,
@@ -52,11 +52,11 @@ struct Mapped<'a> {
 }
 
 pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let config = arguments.origin.config(&arguments.config)?;
+    let config = arguments.source_flags.config(&arguments.config)?;
     let mut rows = rows::open(&arguments.file)?;
     let mut invalid = 0;
     while let Some(row) = rows.recv().await.transpose()? {
-        for item in arguments.origin.file_source().map(&config, &row).1 {
+        for item in arguments.source_flags.file_source().map(&config, &row).1 {
             let preview = preview(row.line, &item);
             invalid += u64::from(matches!(item, Item::Invalid { .. }));
             if arguments.json { print_json(&preview) } else { print(describe(&preview)) }

@@ -13,7 +13,6 @@ mod held;
 mod list;
 mod map;
 mod migrate;
-mod origin;
 mod outcomes;
 mod output;
 mod polls;
@@ -25,6 +24,7 @@ mod schemas;
 mod serve;
 mod settings;
 mod show;
+mod source_flags;
 mod status;
 mod submit;
 
@@ -63,7 +63,7 @@ enum Command {
     /// Approve the revision that you saw, which releases its send
     Approve(decide::Change),
     /// Reject a draft
-    Reject(decide::Reasoned),
+    Reject(decide::WithReason),
     /// Change a pending draft; with no field given, in your editor
     Edit(decide::Change),
     /// Make an expired draft pending again
@@ -73,11 +73,11 @@ enum Command {
     /// Deliver a failed send again
     Retry(decide::Target),
     /// Stop a send that has not left
-    Cancel(decide::Reasoned),
+    Cancel(decide::WithReason),
     /// Record that a send has arrived; sends nothing
-    Sent(decide::Reasoned),
+    Sent(decide::WithReason),
     /// Record that a send has failed, which stops its attempts
-    Failed(decide::Failure),
+    Failed(decide::FailureReport),
     /// Refuse approvals and start no delivery, until `resume`
     Pause(guards::Arguments),
     /// Lift a pause; with no kind, every pause
@@ -151,13 +151,13 @@ async fn dispatch(command: Command) -> anyhow::Result<()> {
         Command::List(arguments) => list::run(arguments).await,
         Command::Show(arguments) => show::run(arguments).await,
         Command::Approve(arguments) => decide::change(Verb::Approve, arguments).await,
-        Command::Reject(arguments) => decide::reasoned(Verb::Reject, arguments).await,
+        Command::Reject(arguments) => decide::with_reason(Verb::Reject, arguments).await,
         Command::Edit(arguments) => decide::change(Verb::Edit, arguments).await,
         Command::Reopen(arguments) => decide::plain(Verb::Reopen, arguments).await,
         Command::Redraft(arguments) => decide::redraft(arguments).await,
         Command::Retry(arguments) => decide::plain(Verb::Retry, arguments).await,
-        Command::Cancel(arguments) => decide::reasoned(Verb::Cancel, arguments).await,
-        Command::Sent(arguments) => decide::reasoned(Verb::Sent, arguments).await,
+        Command::Cancel(arguments) => decide::with_reason(Verb::Cancel, arguments).await,
+        Command::Sent(arguments) => decide::with_reason(Verb::Sent, arguments).await,
         Command::Failed(arguments) => decide::failed(arguments).await,
         Command::Pause(arguments) => guards::switch(AdminVerb::Pause, arguments).await,
         Command::Resume(arguments) => guards::switch(AdminVerb::Resume, arguments).await,

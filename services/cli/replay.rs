@@ -2,7 +2,7 @@ use clap::Args;
 
 use super::{
     client::Connection,
-    report::{Place, Report, redeem},
+    report::{OutcomeReport, Place, redeem},
 };
 use crate::{
     contract::{ReplayRequest, Replayed},
@@ -26,7 +26,7 @@ pub struct Arguments {
 pub async fn run(Arguments { receipt, source, outcome, connection }: Arguments) -> anyhow::Result<()> {
     let client = connection.as_user()?;
     let mut request = ReplayRequest { receipt, source, outcome, cursor: None };
-    let mut report = Report::new("message");
+    let mut report = OutcomeReport::new("message");
     loop {
         let Replayed { tickets, gone, next_cursor } = client.post("/v1/replays", &request).await?;
         for (ticket, receipt) in tickets.iter().zip(redeem(&client, tickets.clone()).await?) {

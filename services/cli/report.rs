@@ -55,7 +55,7 @@ pub async fn redeem(client: &Client, tickets: Vec<Ticket>) -> anyhow::Result<Vec
 }
 
 #[derive(Serialize)]
-pub struct Report {
+pub struct OutcomeReport {
     pub rows: u64,
     outcomes: BTreeMap<Open<Outcome>, u64>,
     invalid: Vec<InvalidRow>,
@@ -74,7 +74,7 @@ struct InvalidRow {
     reason: String,
 }
 
-impl Report {
+impl OutcomeReport {
     pub fn new(unit: &'static str) -> Self {
         Self {
             unit,

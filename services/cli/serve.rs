@@ -26,7 +26,7 @@ pub enum ServiceName {
 }
 
 impl ServiceName {
-    /// Resolves its secrets, and runs nothing yet.
+    /// Prepares the service and resolves its secrets. Nothing runs yet.
     pub fn start(self, environment: &Environment) -> anyhow::Result<Service> {
         match self {
             Self::Intake => crate::intake::start(environment),
@@ -100,7 +100,7 @@ pub struct Arguments {
 pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     arguments.logging.start();
     let shutdown = shutdown_on_signal()?;
-    let plan = Plan {
+    let plan = ServePlan {
         config: arguments.config.load()?,
         services: arguments.services,
         servers: arguments.servers,
@@ -117,17 +117,17 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     running?.finish().await
 }
 
-pub struct Plan {
-    /// Empty means all.
+pub struct ServePlan {
+    /// An empty list means all services.
     pub services: Vec<ServiceName>,
     pub config: Config,
     pub servers: Servers,
     pub migrate: bool,
-    /// Without one, `/metrics` is among the other routes.
+    /// If this is unset, `/metrics` is served beside the other routes.
     pub metrics_listener: Option<TcpListener>,
 }
 
-impl Plan {
+impl ServePlan {
     pub async fn start(self, listener: TcpListener, shutdown: &Shutdown) -> anyhow::Result<Running> {
         trace::start_exporting()?;
         let is_wanted = |name: &ServiceName| self.services.is_empty() || self.services.contains(name);

@@ -28,7 +28,7 @@ fn age(time: Time) -> String {
     .to_string()
 }
 
-/// What goes wrong while nothing has failed for good, each with what to do about it.
+/// Lists the problems that have not yet failed for good, each with what to do about it.
 pub(super) fn setbacks(status: &SystemStatus) -> Vec<(String, &'static str)> {
     let of_drafts = |setbacks: &Setbacks, noun: &str, state: &str| {
         let mut lines = Vec::from_iter(setbacks.kinds.iter().map(|latest| {

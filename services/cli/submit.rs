@@ -8,8 +8,8 @@ use tokio::sync::mpsc;
 
 use super::{
     client::{Client, Connection, Refused},
-    origin::Origin,
-    report::{Place, Report, redeem},
+    report::{OutcomeReport, Place, redeem},
+    source_flags::SourceFlags,
 };
 use crate::{
     contract::{ItemOutcome, Items, Open, Ticket},
@@ -18,14 +18,14 @@ use crate::{
 };
 
 const BATCH_ROWS: usize = 500;
-/// Fits the broker's smallest default limit.
+/// A request of this size fits the broker's smallest default limit.
 const BATCH_BYTES: usize = 512 * 1024;
 const BATCHES_AHEAD: usize = 8;
 
 #[derive(Args)]
 pub struct Arguments {
     #[command(flatten)]
-    origin: Origin,
+    source_flags: SourceFlags,
     /// JSON, JSON Lines or CSV; `-` is standard input
     #[arg(default_value = "-")]
     file: PathBuf,
@@ -37,12 +37,12 @@ pub struct Arguments {
 type Batch = Vec<(u64, Result<Ticket, String>)>;
 
 pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let client = arguments.connection.as_source(&arguments.origin.source.0)?;
+    let client = arguments.connection.as_source(&arguments.source_flags.source.0)?;
     let rows = rows::open(&arguments.file)?;
     let (sender, batches) = mpsc::channel(BATCHES_AHEAD);
-    let mut report = Report::new("row");
+    let mut report = OutcomeReport::new("row");
     let (handed_in, collected) = tokio::join!(
-        hand_in(&client, &arguments.origin, rows, sender),
+        hand_in(&client, &arguments.source_flags, rows, sender),
         collect(&client, batches, &mut report)
     );
     if report.rows > 0 || handed_in.is_ok() {
@@ -54,7 +54,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
 
 async fn hand_in(
     client: &Client,
-    origin: &Origin,
+    source_flags: &SourceFlags,
     mut rows: Rows,
     batches: mpsc::Sender<Batch>,
 ) -> anyhow::Result<()> {
@@ -67,7 +67,7 @@ async fn hand_in(
         };
         let is_full = size.is_none_or(|size| waiting.len() == BATCH_ROWS || bytes + size > BATCH_BYTES);
         if is_full && !waiting.is_empty() {
-            batches.send(post(client, origin, std::mem::take(&mut waiting)).await?).await?;
+            batches.send(post(client, source_flags, std::mem::take(&mut waiting)).await?).await?;
             bytes = 0;
         }
         let Some(row) = next? else { return Ok(()) };
@@ -76,12 +76,12 @@ async fn hand_in(
     }
 }
 
-async fn post(client: &Client, origin: &Origin, rows: Vec<Row>) -> anyhow::Result<Batch> {
+async fn post(client: &Client, source_flags: &SourceFlags, rows: Vec<Row>) -> anyhow::Result<Batch> {
     let readable: Vec<&str> = rows.iter().filter_map(|row| row.json.as_deref().ok()).collect();
     let mut request = client
-        .request(Method::POST, &format!("/v1/intake/{}/rows", origin.source.0))
+        .request(Method::POST, &format!("/v1/intake/{}/rows", source_flags.source.0))
         .body(format!("[{}]", readable.join(",")));
-    for (name, value) in origin.file_source().meta(rows.iter().any(|row| row.is_csv)).0 {
+    for (name, value) in source_flags.file_source().meta(rows.iter().any(|row| row.is_csv)).0 {
         request = request.header(name, value);
     }
     let (tickets, refusal) = match client.fetch::<Items<Ticket>>(request).await {
@@ -105,7 +105,7 @@ async fn post(client: &Client, origin: &Origin, rows: Vec<Row>) -> anyhow::Resul
 async fn collect(
     client: &Client,
     mut batches: mpsc::Receiver<Batch>,
-    report: &mut Report,
+    report: &mut OutcomeReport,
 ) -> anyhow::Result<()> {
     while let Some(batch) = batches.recv().await {
         let tickets: Vec<Ticket> = batch.iter().filter_map(|(_, ticket)| ticket.clone().ok()).collect();

@@ -5,7 +5,7 @@ use super::{
 use crate::domain::{Actor, Allowance, Budget, Draft, KeyState, guards};
 use serde::Deserialize;
 
-/// Approves in a person's place, through the same gate.
+/// A rule that approves in a person's place, under the same guards.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct AutoApprove {
@@ -17,7 +17,7 @@ pub struct AutoApprove {
 }
 
 impl AutoApprove {
-    /// What `decided_by` records.
+    /// Returns the actor that `decided_by` records for this rule.
     pub fn actor(&self) -> Actor {
         let unnamed = || format!("{}/{}", self.source.0, self.kind.0);
         Actor::Rule(self.name.as_ref().map_or_else(unnamed, |name| name.0.clone()))

@@ -42,7 +42,7 @@ pub struct Destination {
     pub send_within: Option<Interval>,
     retry_for: Option<Interval>,
     timeout: Option<Interval>,
-    /// For each replica.
+    /// The limit applies to each replica separately.
     pub concurrency: Option<NonZeroUsize>,
 }
 
@@ -144,7 +144,8 @@ impl Destination {
         self.retry_for.map_or(Duration::from_secs(24 * 3600), |interval| interval.0)
     }
 
-    /// For a webhook's whole request, or for each step of a mail, where RFC 5321 asks for five minutes.
+    /// The timeout covers a webhook's whole request, or each step of a mail, for which RFC 5321 asks five
+    /// minutes.
     pub fn timeout(&self) -> Duration {
         let default_seconds = if self.smtp.is_some() { 5 * 60 } else { 15 };
         self.timeout.map_or(Duration::from_secs(default_seconds), |interval| interval.0)

@@ -11,7 +11,7 @@ use super::Secret;
 pub struct Handshake {
     /// The query parameter that holds the challenge.
     pub param: Option<String>,
-    /// Or its dotted path in a JSON body.
+    /// The challenge's dotted path, if it comes in a JSON body instead.
     pub field: Option<String>,
     /// Other parameters, or other fields, with the values that mark a request as the check.
     #[serde(default)]

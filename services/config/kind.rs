@@ -27,7 +27,7 @@ pub(super) struct KindSettings {
 
 /// A kind's settings with the defaults filled in.
 pub struct Kind {
-    /// Its place in the config, for messages.
+    /// The name of its table in the config, which messages quote.
     pub table: String,
     pub policy: Policy,
     pub writer: Option<ModelWriter>,

@@ -64,7 +64,7 @@ struct File {
 pub struct Config {
     /// The first token of every subject.
     pub prefix: String,
-    /// Where the outside reaches us.
+    /// The URL at which people and other systems reach this installation.
     pub public_url: Option<WebUrl>,
     pub sources: BTreeMap<String, Source>,
     pub users: BTreeMap<String, User>,
@@ -112,7 +112,8 @@ impl Config {
         self.kinds.get(name).unwrap_or(&self.other_kinds)
     }
 
-    /// What goes out of a pending draft is up to today's config, not that of its last change.
+    /// Marks a pending draft's outgoing fields by the current config, since that config decides what an
+    /// approval sends.
     pub fn as_shown(&self, mut draft: Draft) -> Draft {
         if draft.is_pending() {
             draft.mark_outgoing(&self.kind(&draft.kind).policy);
@@ -120,7 +121,7 @@ impl Config {
         draft
     }
 
-    /// The defaults, which stand for every other kind, and then the listed ones.
+    /// Lists the defaults, which stand for every unlisted kind, and then the listed kinds.
     pub fn all_kinds(&self) -> impl Iterator<Item = &Kind> {
         [&self.other_kinds].into_iter().chain(self.kinds.values())
     }
@@ -129,7 +130,7 @@ impl Config {
         self.kinds.keys().map(String::as_str)
     }
 
-    /// Those of the listed kinds and of the rules.
+    /// Lists the budgets of the listed kinds and of the auto-approval rules.
     pub fn budgets(&self, visibility: &Visibility) -> Vec<Budget> {
         let listed = self.kinds.iter().filter(|(name, _)| visibility.includes_kind(name));
         let rules = self.auto_approve.iter().filter(|rule| visibility.includes_kind(&rule.kind.0));
@@ -139,13 +140,13 @@ impl Config {
             .collect()
     }
 
-    /// What the defaults give to those of `kinds` that are not listed.
+    /// Lists the budgets that the defaults give to each of `kinds` that the config does not list.
     pub fn default_budgets<'a>(&self, kinds: impl IntoIterator<Item = &'a String>) -> Vec<Budget> {
         let unlisted = kinds.into_iter().filter(|name| !self.kinds.contains_key(*name));
         unlisted.flat_map(|name| self.other_kinds.budgets.of_kind(name)).collect()
     }
 
-    /// Each stands for many that are counted apart: one for each recipient, or for each unlisted kind.
+    /// Lists the budgets that are counted separately for each recipient or for each unlisted kind.
     pub fn budget_limits(&self, visibility: &Visibility) -> Vec<Budget> {
         let others = if self.kinds.is_empty() { "each kind" } else { "each other kind" };
         let defaults = &self.other_kinds.budgets;
@@ -196,7 +197,7 @@ impl Config {
     }
 }
 
-/// Names the line without quoting it, as the library would: it may hold a secret.
+/// Names the line of a TOML error. The library would quote the line, which may hold a secret.
 fn locate(text: &str, error: &toml::de::Error) -> anyhow::Error {
     match error.span().and_then(|span| text.get(..span.start)) {
         Some(before) => anyhow::anyhow!("line {}: {}", before.matches('\n').count() + 1, error.message()),

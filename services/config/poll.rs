@@ -26,7 +26,7 @@ pub struct Poll {
     pub cursor_param: Option<String>,
     #[serde(default = "default_pages")]
     pub max_pages: usize,
-    /// For one page.
+    /// How long the request for one page may take.
     #[serde(default = "default_bytes")]
     pub max_bytes: usize,
 }

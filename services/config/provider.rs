@@ -29,20 +29,20 @@ named_enum! {
     TimestampFormat { #[default] Seconds = "seconds", Millis = "millis", Rfc3339 = "rfc3339" }
 }
 
-/// `[sources.*.hmac]`, and the same facts for the built-in providers.
+/// How a sender signs its webhooks. It comes from `[sources.*.hmac]` or from a built-in provider.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Scheme {
-    /// Holds one or more signatures.
+    /// The header that holds one or more signatures.
     pub header: String,
-    /// What stands before each signature.
+    /// The text before each signature, such as `sha256=`.
     pub prefix: String,
     pub algorithm: Algorithm,
     pub encoding: Encoding,
     /// What is signed, with `{body}`, `{timestamp}`, `{id}` and `{url}` filled in.
     pub signed: Option<String>,
     pub timestamp_header: Option<String>,
-    /// Set where the timestamp is one of several parts of its header.
+    /// This is set when the timestamp is one of several parts of its header.
     pub timestamp_prefix: String,
     pub timestamp_format: TimestampFormat,
     pub event_header: Option<String>,
@@ -134,7 +134,8 @@ impl Provider {
         }
     }
 
-    /// Where versions are whole seconds, two real changes often share one.
+    /// The default for a tie. Where a provider's versions are whole seconds, two real changes often share
+    /// one.
     pub(super) fn on_tie(self) -> OnTie {
         match self {
             Self::Github | Self::Stripe | Self::Shopify | Self::Zendesk => OnTie::Revise,

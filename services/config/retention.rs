@@ -8,11 +8,11 @@ use crate::domain::Interval;
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Retention {
-    /// The identities that make a repeat a `duplicate`.
+    /// How long the identities are kept that make a repeat a `duplicate`.
     pub seen: Interval,
     /// Acknowledged messages in INTAKE and COMMANDS.
     pub messages: Interval,
-    /// With the kept messages of the invalid ones.
+    /// Outcomes, and the messages that are kept for the invalid ones.
     pub outcomes: Interval,
     /// The results that make a repeated command harmless.
     pub commands: Interval,

@@ -12,7 +12,7 @@ use crate::domain::{Interval, named_enum};
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Inbox {
-    /// Names the user, if a trusted proxy sent it.
+    /// The header that names the user. It counts only if a trusted proxy sent it.
     pub identity_header: Option<String>,
     trusted_proxies: Vec<Network>,
     pub session: Option<Interval>,
@@ -69,7 +69,7 @@ pub struct Notify {
     /// A channel's id.
     pub slack: Option<String>,
     pub webhook: Option<Endpoint>,
-    /// The default goes by the webhook's host.
+    /// If this is unset, the webhook's host decides the format.
     pub format: Option<ChatFormat>,
     pub remind_before: Option<Interval>,
 }

@@ -12,12 +12,12 @@ impl Secret {
         text.starts_with("env:") || text.starts_with("file:")
     }
 
-    /// The text itself, unless it is a reference.
+    /// Returns the secret if the config holds it directly, and `None` for a reference.
     pub(super) fn literal(&self) -> Option<&str> {
         (!Self::is_reference(&self.0)).then_some(&self.0)
     }
 
-    /// `setting` names the secret in an error.
+    /// Reads the secret's value. `setting` is its name in an error.
     pub fn resolve(&self, setting: &str) -> anyhow::Result<String> {
         let value = if let Some(name) = self.0.strip_prefix("env:") {
             std::env::var(name)

@@ -12,10 +12,10 @@ use crate::domain::{Interval, OnTie, VersionMode};
 #[serde(deny_unknown_fields, default)]
 pub struct Source {
     pub token: Option<Secret>,
-    /// Where a sender that cannot set `Authorization` puts the token.
+    /// The header that holds the token, for a sender that cannot set `Authorization`.
     pub token_header: Option<String>,
     pub kinds: KindFilter,
-    /// Keeps the keys across a rename, or shares them with another source.
+    /// Setting this keeps a source's keys when it is renamed, or shares them with another source.
     pub namespace: Option<Name>,
     pub versions: VersionMode,
     on_tie: Option<OnTie>,
@@ -27,7 +27,7 @@ pub struct Source {
     pub public_url: Option<WebUrl>,
     hmac: Option<Scheme>,
     pub handshake: Option<Handshake>,
-    /// Further HTTP headers for the rules.
+    /// Further HTTP headers that the rules may read.
     headers: Vec<String>,
     pub rules: Vec<Rule>,
     pub poll: Option<Poll>,

@@ -10,7 +10,7 @@ pub struct User {
     pub token: Option<Secret>,
     pub role: Role,
     pub slack_id: Option<String>,
-    /// As a trusted proxy names the user.
+    /// The name by which a trusted proxy identifies the user.
     pub email: Option<String>,
     #[serde(default)]
     pub(super) kinds: KindFilter,

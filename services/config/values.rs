@@ -48,7 +48,7 @@ impl KindFilter {
 pub struct WebUrl(pub url::Url);
 
 impl WebUrl {
-    /// The URL with a path of ours added to its own. Its query stays, behind any that the path has.
+    /// Appends one of our paths to the URL's own. The URL's query follows any query in that path.
     pub fn joined(&self, path: &str) -> String {
         let base = self.0[..url::Position::AfterPath].trim_end_matches('/');
         match self.0.query() {

@@ -26,7 +26,7 @@ pub struct Model {
     #[serde(default)]
     pub extra_body: ExtraBody,
     pub timeout: Option<Interval>,
-    /// For each replica.
+    /// The limit applies to each replica separately.
     pub concurrency: Option<NonZeroUsize>,
 }
 
@@ -56,7 +56,7 @@ pub struct ModelWriter {
 }
 
 impl ModelWriter {
-    /// How long a draft must stay still before its text is paid for.
+    /// How long a draft must go unchanged before the model is called, so that no call is wasted.
     pub fn delay(&self) -> Duration {
         self.delay.map_or(Duration::from_secs(1), |delay| delay.0)
     }
@@ -68,7 +68,7 @@ pub(super) enum WriterSetting {
     Model(ModelWriter),
 }
 
-/// By hand, because a derived untagged enum would hide which key is wrong.
+/// This is written by hand, because a derived untagged enum would hide which key is wrong.
 impl<'de> Deserialize<'de> for WriterSetting {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(WordOrTable)

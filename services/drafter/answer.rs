@@ -95,7 +95,7 @@ fn check_complete(stop_reason: Option<&str>) -> Result<(), String> {
 }
 
 fn without_reasoning(text: String, &(opening, closing): &(&str, &str)) -> Result<String, String> {
-    // It has the same offsets as the text.
+    // This copy has the same byte offsets as the text.
     let lower = text.to_ascii_lowercase();
     let (mut kept, mut start) = (String::new(), 0);
     for (end, _) in lower.match_indices(closing) {

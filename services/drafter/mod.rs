@@ -28,11 +28,11 @@ use crate::{
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use chrono::Utc;
-use model::{Client, Failure, Prompt};
+use model::{Client, ModelError, Prompt};
 use tracing::warn;
 
 const DEFAULT_CONCURRENCY: usize = 4;
-/// About four minutes of backoff.
+/// These attempts add up to about four minutes of backoff.
 const MOST_ATTEMPTS: i32 = 9;
 
 struct Drafter {
@@ -99,14 +99,14 @@ impl Job for Drafter {
         if let Some(usage) = usage {
             METRICS.count_tokens(&writer.model, "input", usage.input_tokens);
             METRICS.count_tokens(&writer.model, "output", usage.output_tokens);
-            // The text is worth more than its count, so a failure here is only logged.
+            // The text matters more than the record of its tokens, so a failure here is only logged.
             let recorded = store::in_time(async {
                 model_usage::add(&mut *self.store.db().await?, &writer.model, &draft.kind, usage).await
             });
             Backoff::new("record token use").note(recorded.await);
         }
         let result = result.and_then(|body| fitting(task, body));
-        if let Err(Failure::Passing(cause, _) | Failure::Lasting(cause)) = &result {
+        if let Err(ModelError::Transient(cause, _) | ModelError::Permanent(cause)) = &result {
             // The API's own words can quote the prompt or the key, so only the draft's reason has them.
             let summary = cause.split(':').next().unwrap_or_default();
             warn!("the model {} wrote no text for draft {}: {summary}", writer.model, draft.id);
@@ -118,13 +118,13 @@ impl Job for Drafter {
                 Verb::Write,
                 CommandMessage { body: Some(body), usage, ..CommandMessage::default() },
             ),
-            Err(Failure::Passing(_, wait)) if task.attempts + 1 < MOST_ATTEMPTS && task.attempts > 0 => {
+            Err(ModelError::Transient(_, wait)) if task.attempts + 1 < MOST_ATTEMPTS && task.attempts > 0 => {
                 Next::After(retry_delay(task.attempts, wait)).quietly()
             }
-            Err(Failure::Passing(cause, wait)) if task.attempts == 0 => {
+            Err(ModelError::Transient(cause, wait)) if task.attempts == 0 => {
                 self.unwritten(task, Next::After(retry_delay(0, wait)), &cause, usage)
             }
-            Err(Failure::Passing(cause, _) | Failure::Lasting(cause)) => {
+            Err(ModelError::Transient(cause, _) | ModelError::Permanent(cause)) => {
                 self.unwritten(task, Next::Done, &cause, usage)
             }
         })
@@ -132,7 +132,7 @@ impl Job for Drafter {
 }
 
 impl Drafter {
-    /// What a reviewer asked for, if one did.
+    /// Returns the reviewer's request for a redraft, if there is one.
     async fn redraft(&self, task: &Task) -> store::Result<Option<Redraft>> {
         let mut redraft: Option<Redraft> =
             task.input.as_deref().and_then(|input| serde_json::from_str(input).ok()).flatten();
@@ -208,9 +208,12 @@ fn prompt(writer: &ModelWriter, task: &Task, redraft: Option<Redraft>) -> Result
     Ok(Prompt { system: writer.system.as_ref().map(|system| system.text(&variables)).transpose()?, user })
 }
 
-/// The approver would refuse text that does not fit, and nobody would learn why.
-fn fitting(task: &Task, body: String) -> Result<String, Failure> {
+/// Checks the text's size here, because the approver would refuse an oversized text and nobody would learn
+/// why.
+fn fitting(task: &Task, body: String) -> Result<String, ModelError> {
     let content = Content { body: Some(body.clone()), ..task.draft.content() };
     let checked = content.check(&task.draft.entity, &task.draft.scope);
-    checked.map(|()| body).map_err(|(_, message)| Failure::Lasting(format!("the model's text {message}")))
+    checked
+        .map(|()| body)
+        .map_err(|(_, message)| ModelError::Permanent(format!("the model's text {message}")))
 }

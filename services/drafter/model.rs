@@ -30,10 +30,10 @@ pub(super) struct Prompt {
     pub user: String,
 }
 
-/// In a cause, whatever the API said stands behind the first colon.
-pub(super) enum Failure {
-    Passing(String, Option<Duration>),
-    Lasting(String),
+/// Why a model gave no text. In each message, the API's own words follow the first colon.
+pub(super) enum ModelError {
+    Transient(String, Option<Duration>),
+    Permanent(String),
 }
 
 pub(super) struct Client {
@@ -83,24 +83,26 @@ impl Client {
         })
     }
 
-    /// Tokens may be used whether or not the text is.
-    pub async fn complete(&self, prompt: &Prompt) -> (Result<String, Failure>, Option<Usage>) {
+    /// Asks the model for a text. The usage is returned separately, since a call that fails can still cost
+    /// tokens.
+    pub async fn complete(&self, prompt: &Prompt) -> (Result<String, ModelError>, Option<Usage>) {
         let Reply { answer, error, retry_after } = match self.ask(prompt).await {
             Ok(reply) => reply,
             Err(cause) => {
-                return (Err(Failure::Passing(format!("cannot reach the model ({cause})"), None)), None);
+                return (Err(ModelError::Transient(format!("cannot reach the model ({cause})"), None)), None);
             }
         };
         let usage =
             (error.is_none() || answer["usage"].is_object()).then(|| answer::usage(self.api, &answer));
         let text = match error {
             Some(error) => Err(self.failure(error, retry_after)),
-            None => answer::text(self.api, &answer).map_err(Failure::Lasting),
+            None => answer::text(self.api, &answer).map_err(ModelError::Permanent),
         };
         (text, usage)
     }
 
-    /// Only its refusal shows that one of OpenAI's models is behind another address.
+    /// Makes the request, and repeats it with OpenAI's name for the limit if needed. Only a refusal shows
+    /// that one of OpenAI's models is behind another address.
     async fn ask(&self, prompt: &Prompt) -> Result<Reply, String> {
         let request = self.request(prompt);
         let reply = self.call(&request).await?;
@@ -121,15 +123,15 @@ impl Client {
         Ok(Reply { error: answer::error(status, &answer), answer, retry_after })
     }
 
-    fn failure(&self, error: ApiError, retry_after: Option<Duration>) -> Failure {
+    fn failure(&self, error: ApiError, retry_after: Option<Duration>) -> ModelError {
         let status = StatusCode::from_u16(error.status).unwrap_or(StatusCode::BAD_GATEWAY);
         let cause = format!("the model's API answered {status}: {}", error.message);
         let cause = cause.trim_end_matches([':', ' ']).to_owned();
         match (error.status, self.api) {
             (408 | 429 | 500.., _) | (409, ModelApi::Anthropic) if !error.is_out_of_credit => {
-                Failure::Passing(cause, retry_after)
+                ModelError::Transient(cause, retry_after)
             }
-            _ => Failure::Lasting(cause),
+            _ => ModelError::Permanent(cause),
         }
     }
 
@@ -157,7 +159,8 @@ impl Client {
     }
 }
 
-/// Vendors show a base with the API's version, without it, or the whole address.
+/// Builds the endpoint's URL. Vendors document a base URL with the API's version, without it, or as the whole
+/// address.
 fn endpoint(api: ModelApi, base_url: Option<&WebUrl>) -> String {
     let (vendor, path) = match api {
         ModelApi::OpenAi => ("https://api.openai.com/v1", "/chat/completions"),

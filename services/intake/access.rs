@@ -29,7 +29,7 @@ const LOG_INTERVAL: Duration = Duration::from_secs(60);
 pub(super) struct RefusalLog(Mutex<HashMap<String, (Instant, u64)>>);
 
 impl RefusalLog {
-    /// If a line is due, how many refusals it stands for.
+    /// Counts a refusal. If a log line is due, returns how many refusals it stands for.
     fn count(&self, source: &str) -> Option<u64> {
         let mut sources = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         match sources.get_mut(source) {
@@ -84,7 +84,8 @@ fn password(basic: &str) -> Option<String> {
     Some(String::from_utf8_lossy(&pair).split_once(':')?.1.to_owned())
 }
 
-/// Both readings of a `+`, since people paste base64 into a URL without escaping it.
+/// Returns the parameter with `+` read both as itself and as a space, since people paste base64 into a URL
+/// without escaping it.
 pub(super) fn secrets_in_query(query: Option<&str>, parameter: &str) -> Vec<String> {
     let mut pairs = query.unwrap_or_default().split('&');
     let value = pairs.find_map(|pair| pair.strip_prefix(parameter)?.strip_prefix('='));

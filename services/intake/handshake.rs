@@ -18,7 +18,7 @@ use crate::{
     support::http::{Problem, Segment},
 };
 
-/// No check is larger, so a larger message is not parsed to find out.
+/// No handshake is larger than this, so a larger message is not parsed to look for one.
 const CHECK_BYTES: usize = 16 * 1024;
 
 /// The hash of each source's `handshake.token`.
@@ -49,7 +49,7 @@ pub(super) async fn probe(
     Ok(answer)
 }
 
-/// A GET is good for nothing but a challenge.
+/// Answers a GET that holds a challenge, and refuses any other GET.
 pub(super) async fn get(
     State(intake): State<Arc<Intake>>,
     Segment(name): Segment<String>,
@@ -63,7 +63,7 @@ pub(super) async fn get(
     }))
 }
 
-/// The answer, if the query holds the source's challenge. Such a request is never signed.
+/// Answers the source's challenge if the query holds it. Such a request is never signed.
 pub(super) fn in_query(
     intake: &Intake,
     name: &str,
@@ -86,7 +86,7 @@ pub(super) fn in_query(
     Ok(Some(answer))
 }
 
-/// The answer, if a body that has been let in holds the source's challenge.
+/// Answers the source's challenge if an authenticated body holds it.
 pub(super) fn in_body(source: &Source, body: &[u8]) -> Option<Response> {
     let handshake = source.handshake.as_ref().filter(|_| body.len() <= CHECK_BYTES)?;
     let field = handshake.field.as_ref()?;

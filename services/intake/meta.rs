@@ -10,7 +10,7 @@ use crate::{
     support::http::{Unpacked, idempotency_key},
 };
 
-/// Still within the room left in the broker's limit once it is escaped and encoded.
+/// This still fits the room reserved for headers once it is escaped and encoded.
 const META_BYTES: usize = 8 * 1024;
 
 pub(super) fn of_webhook(source: &Source, headers: &HeaderMap, body: &Unpacked) -> Result<Meta, FieldError> {
@@ -24,7 +24,7 @@ pub(super) fn of_webhook(source: &Source, headers: &HeaderMap, body: &Unpacked) 
     })?;
     meta.0.extend(idempotency_key(headers)?.map(|key| (Meta::IDEMPOTENCY_KEY.to_owned(), key.to_owned())));
     meta.0.extend(body.fault.clone().map(|fault| (Meta::UNPACKING_FAULT.to_owned(), fault)));
-    // Only a body that cannot be read without its type has it in its hash.
+    // The content type is part of the hash only if the body cannot be read without it.
     let name = mapping::media_type(&String::from_utf8_lossy(media_type));
     let is_github_form = source.provider == Some(Provider::Github) && body.bytes.starts_with(b"payload=");
     let is_plain =

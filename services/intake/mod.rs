@@ -29,7 +29,7 @@ use crate::{
     support::http::Problem,
 };
 
-/// Room within the broker's limit for our headers.
+/// This much of the broker's size limit is reserved for our headers.
 const HEADER_ROOM_BYTES: usize = 16 * 1024;
 
 struct Intake {

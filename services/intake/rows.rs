@@ -49,7 +49,7 @@ pub(super) async fn accept(
     Ok(Json(Items { items: tickets.collect::<Result<_, Problem>>()? }))
 }
 
-/// An array is read as one under any label.
+/// Splits the body into rows. A JSON array is read as an array whatever its `Content-Type` says.
 fn split<'a>(headers: &HeaderMap, body: &'a [u8]) -> Result<Option<Vec<&'a [u8]>>, FieldError> {
     let content_type = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
     match json::parse(body).map_err(FieldError::whole).and_then(mapping::elements) {

@@ -41,7 +41,7 @@ pub(super) fn render(format: ChatFormat, draft: &Draft, link: Option<&str>) -> V
             });
             let attachment =
                 json!({"contentType": "application/vnd.microsoft.card.adaptive", "content": card});
-            // A flow of the user's own has the same hosts, and reads `text`.
+            // A flow that the user built has the same hosts, and reads `text`.
             json!({"type": "message", "attachments": [attachment], "text": text})
         }
     }

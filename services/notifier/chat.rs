@@ -25,19 +25,19 @@ const UPDATE_SPACING: Duration = Duration::from_millis(1250);
 const LONGEST_WAIT: Duration = Duration::from_millis(1500);
 const ANSWER_BYTES: usize = 1024 * 1024;
 
-pub(super) enum Failure {
-    /// A rate limit, which is no fault.
+pub(super) enum ChatError {
+    /// The call is rate limited. This does not count as a failed attempt.
     Wait(Duration),
     TooLarge,
-    Passing(String),
-    Lasting(String),
+    Transient(String),
+    Permanent(String),
 }
 
-/// When each thing that is limited may next be called.
+/// Spaces calls out. It holds the earliest time of the next call for each channel or method.
 #[derive(Default)]
-struct Pace(Mutex<HashMap<String, Instant>>);
+struct RateLimiter(Mutex<HashMap<String, Instant>>);
 
-impl Pace {
+impl RateLimiter {
     fn update<T>(&self, limited: &str, change: impl FnOnce(&mut Instant) -> T) -> T {
         change(
             self.0
@@ -53,26 +53,25 @@ impl Pace {
         limited: &str,
         spacing: Duration,
         request: RequestBuilder,
-    ) -> Result<Response, Failure> {
+    ) -> Result<Response, ChatError> {
         let turn = self.update(limited, |next| match next.saturating_duration_since(Instant::now()) {
-            wait if wait > LONGEST_WAIT => Err(Failure::Wait(wait)),
+            wait if wait > LONGEST_WAIT => Err(ChatError::Wait(wait)),
             wait => Ok(std::mem::replace(next, Instant::now() + wait + spacing)),
         });
         tokio::time::sleep_until(turn?).await;
-        let response = request
-            .send()
-            .await
-            .map_err(|error| Failure::Passing(format!("cannot reach the chat tool: {}", cause_of(error))))?;
+        let response = request.send().await.map_err(|error| {
+            ChatError::Transient(format!("cannot reach the chat tool: {}", cause_of(error)))
+        })?;
         let (status, wait) =
             (response.status(), retry_after(response.headers()).unwrap_or(spacing).max(spacing));
         match status.as_u16() {
             200..300 => Ok(response),
             429 => {
                 self.update(limited, |next| *next = Instant::now() + wait);
-                Err(Failure::Wait(wait))
+                Err(ChatError::Wait(wait))
             }
-            408 | 500.. => Err(Failure::Passing(format!("the chat tool answered {status}"))),
-            _ => Err(Failure::Lasting(format!("the chat tool answered {status}"))),
+            408 | 500.. => Err(ChatError::Transient(format!("the chat tool answered {status}"))),
+            _ => Err(ChatError::Permanent(format!("the chat tool answered {status}"))),
         }
     }
 }
@@ -81,7 +80,7 @@ pub(super) struct Slack {
     client: reqwest::Client,
     api_url: WebUrl,
     credentials: HeaderMap,
-    pace: Pace,
+    limiter: RateLimiter,
 }
 
 impl Slack {
@@ -91,7 +90,7 @@ impl Slack {
             client: http::client(settings.api_url.0.as_str(), TIMEOUT)?,
             api_url: settings.api_url.clone(),
             credentials: secret_headers(&Default::default(), Some(&token), "slack")?,
-            pace: Pace::default(),
+            limiter: RateLimiter::default(),
         })
     }
 
@@ -100,7 +99,7 @@ impl Slack {
         &self,
         (channel, message_id): (&str, Option<&str>),
         mut message: Value,
-    ) -> Result<(String, String), Failure> {
+    ) -> Result<(String, String), ChatError> {
         message["channel"] = json!(channel);
         let (method, limited, spacing) = match message_id {
             Some(id) => {
@@ -112,21 +111,21 @@ impl Slack {
         let request = self.client.post(self.api_url.joined(method)).headers(self.credentials.clone());
         let request =
             request.header("content-type", "application/json; charset=utf-8").body(message.to_string());
-        let body = read_answer(self.pace.send(limited, spacing, request).await?, ANSWER_BYTES)
+        let body = read_answer(self.limiter.send(limited, spacing, request).await?, ANSWER_BYTES)
             .await
-            .map_err(Failure::Passing)?;
+            .map_err(ChatError::Transient)?;
         let answer: Value = serde_json::from_slice(&body).unwrap_or_default();
         if let Some(id) = answer["ts"].as_str().or(message_id).filter(|_| answer["ok"] == true) {
             return Ok((answer["channel"].as_str().unwrap_or(channel).to_owned(), id.to_owned()));
         }
         let error = answer["error"].as_str().unwrap_or("an answer that is not Slack's");
         Err(match error {
-            "ratelimited" | "rate_limited" => Failure::Wait(spacing),
-            "invalid_blocks" | "msg_blocks_too_long" | "msg_too_long" => Failure::TooLarge,
+            "ratelimited" | "rate_limited" => ChatError::Wait(spacing),
+            "invalid_blocks" | "msg_blocks_too_long" | "msg_too_long" => ChatError::TooLarge,
             "internal_error" | "fatal_error" | "service_unavailable" | "request_timeout" => {
-                Failure::Passing(format!("Slack answered {error}"))
+                ChatError::Transient(format!("Slack answered {error}"))
             }
-            _ => Failure::Lasting(format!("Slack answered {error}")),
+            _ => ChatError::Permanent(format!("Slack answered {error}")),
         })
     }
 }
@@ -135,17 +134,22 @@ pub(super) struct Webhook {
     client: reqwest::Client,
     url: Url,
     format: ChatFormat,
-    pace: Pace,
+    limiter: RateLimiter,
 }
 
 impl Webhook {
     pub fn new(url: Url, format: Option<ChatFormat>) -> anyhow::Result<Self> {
         let format = format.unwrap_or_else(|| announcement::format_for(&url));
-        Ok(Self { client: http::client(url.as_str(), TIMEOUT)?, url, format, pace: Pace::default() })
+        Ok(Self {
+            client: http::client(url.as_str(), TIMEOUT)?,
+            url,
+            format,
+            limiter: RateLimiter::default(),
+        })
     }
 
-    pub async fn announce(&self, draft: &Draft, link: Option<&str>) -> Result<(), Failure> {
+    pub async fn announce(&self, draft: &Draft, link: Option<&str>) -> Result<(), ChatError> {
         let message = announcement::render(self.format, draft, link);
-        self.pace.send("", POST_SPACING, self.client.post(self.url.clone()).json(&message)).await.map(drop)
+        self.limiter.send("", POST_SPACING, self.client.post(self.url.clone()).json(&message)).await.map(drop)
     }
 }

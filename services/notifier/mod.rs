@@ -27,9 +27,9 @@ use crate::{
 };
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use chat::{Failure, Slack, Webhook};
+use chat::{ChatError, Slack, Webhook};
 
-/// About a day of backoff.
+/// These attempts add up to about a day of backoff.
 const MOST_ATTEMPTS: i32 = 35;
 
 struct Notifier {
@@ -37,7 +37,7 @@ struct Notifier {
     names: Arc<Names>,
     store: Store,
     slack: Option<Slack>,
-    /// By the kind's table in the config.
+    /// The key is the name of the kind's table in the config.
     webhooks: HashMap<String, Webhook>,
 }
 
@@ -107,7 +107,7 @@ impl Job for Arc<Notifier> {
             Ok(card) => card,
             Err(failure) => return store::in_time(self.after_failure(task, failure)).await,
         };
-        // Worth waiting out an outage for, since a card that is not recorded is posted again.
+        // This waits out an outage, since a card that is not recorded would be posted again.
         worker::until_stored(|| async { cards::save(&mut *self.store.db().await?, draft.id, &card).await })
             .await;
         if let Some(delay) = reminder::time_until(notify, draft, &card) {
@@ -127,7 +127,7 @@ impl Notifier {
         store::in_time(async { cards::get(&mut *self.store.db().await?, draft.id).await }).await
     }
 
-    /// The cards of the key's later drafts warn of this send for as long as it is undelivered.
+    /// Updates the cards of the key's later drafts, which warn of this send for as long as it is undelivered.
     async fn update_followers(&self, task: &Task) -> store::Result<()> {
         if task.draft.destination.is_none() || self.slack.is_none() {
             return Ok(());
@@ -151,7 +151,7 @@ impl Notifier {
         draft: &Draft,
         warnings: &DeliveryWarnings,
         earlier: Option<Card>,
-    ) -> Result<Card, Failure> {
+    ) -> Result<Card, ChatError> {
         let link = self.link_to(draft);
         let whole = card::render(draft, warnings, link.as_deref(), true);
         let rendering = Digest::of_concatenation(&[whole.to_string().as_bytes()]);
@@ -163,7 +163,7 @@ impl Notifier {
             earlier.as_ref().map_or((channel, None), |card| (&card.channel, Some(card.posted_as.as_str())));
         let (channel, posted_as) = match slack.show(place, whole).await {
             // Slack's real limit on a message is not documented.
-            Err(Failure::TooLarge) => {
+            Err(ChatError::TooLarge) => {
                 slack.show(place, card::render(draft, warnings, link.as_deref(), false)).await?
             }
             result => result?,
@@ -171,16 +171,16 @@ impl Notifier {
         Ok(Card { channel, posted_as, rendering, reminded_for: earlier.and_then(|card| card.reminded_for) })
     }
 
-    async fn after_failure(&self, task: &Task, failure: Failure) -> store::Result<TaskResult> {
+    async fn after_failure(&self, task: &Task, failure: ChatError) -> store::Result<TaskResult> {
         let mut db = self.store.db().await?;
         let (next, cause) = match failure {
-            Failure::Wait(time) => return Ok(Next::After(time).quietly()),
-            Failure::Passing(cause) if task.attempts < MOST_ATTEMPTS => {
+            ChatError::Wait(time) => return Ok(Next::After(time).quietly()),
+            ChatError::Transient(cause) if task.attempts < MOST_ATTEMPTS => {
                 tasks::begin_attempt(&mut db, &task.claim).await?;
                 (Next::After(retry_delay(task.attempts, None)), cause)
             }
-            Failure::Passing(cause) | Failure::Lasting(cause) => (Next::Done, cause),
-            Failure::TooLarge => (Next::Done, "Slack refuses the card's blocks".to_owned()),
+            ChatError::Transient(cause) | ChatError::Permanent(cause) => (Next::Done, cause),
+            ChatError::TooLarge => (Next::Done, "Slack refuses the card's blocks".to_owned()),
         };
         let reason = limits::clip(&cause, limits::REASON_BYTES);
         if cards::note_failure(&mut db, task.draft.id, &reason).await? == cards::CardError::SameAsLast {

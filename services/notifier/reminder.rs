@@ -18,7 +18,7 @@ use crate::{
 
 pub(super) struct Reminder(pub Arc<Notifier>);
 
-/// `None` if no reminder is owed.
+/// Returns the time until the reminder, or `None` if none is owed.
 pub(super) fn time_until(notify: &Notify, draft: &Draft, card: &Card) -> Option<Duration> {
     let is_owed =
         draft.is_pending() && !draft.is_overdue(Utc::now()) && card.reminded_for != Some(draft.expires_at);

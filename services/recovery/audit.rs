@@ -11,23 +11,23 @@ use crate::{
 };
 
 #[derive(Default)]
-pub struct Tally {
+pub struct AuditCounts {
     pub keys: u64,
     pub events: u64,
     pub differences: u64,
 }
 
-/// Tells each difference as it is found, and changes nothing.
-pub async fn verify(store: &Store, tell: impl Fn(&str)) -> anyhow::Result<Tally> {
+/// Compares the projection with the log and changes nothing. It calls `tell` for each difference.
+pub async fn verify(store: &Store, tell: impl Fn(&str)) -> anyhow::Result<AuditCounts> {
     audit(store, false, tell).await
 }
 
-pub async fn rebuild(store: &Store) -> anyhow::Result<Tally> {
+pub async fn rebuild(store: &Store) -> anyhow::Result<AuditCounts> {
     audit(store, true, |_| {}).await
 }
 
-async fn audit(store: &Store, is_repair: bool, tell: impl Fn(&str)) -> anyhow::Result<Tally> {
-    let (mut tally, mut after, progress) = (Tally::default(), None, progress("keys"));
+async fn audit(store: &Store, is_repair: bool, tell: impl Fn(&str)) -> anyhow::Result<AuditCounts> {
+    let (mut tally, mut after, progress) = (AuditCounts::default(), None, progress("keys"));
     loop {
         let chunk = keys::known_after(&mut *store.db().await?, after, KEYS_AT_A_TIME).await?;
         let Some(&last) = chunk.last() else { break };

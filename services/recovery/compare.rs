@@ -12,13 +12,13 @@ use crate::{
 };
 
 #[derive(Default)]
-pub(super) struct Folded {
+pub(super) struct FoldedLog {
     pub records: BTreeMap<Digest, KeyRecord>,
     pub events: u64,
 }
 
-pub(super) async fn fold(db: &mut Db, chunk: &[Digest]) -> store::Result<Folded> {
-    let mut folded = Folded::default();
+pub(super) async fn fold(db: &mut Db, chunk: &[Digest]) -> store::Result<FoldedLog> {
+    let mut folded = FoldedLog::default();
     events::replay(db, chunk, |event| {
         let key = event.key.id;
         folded.records.entry(key).or_insert_with(|| KeyRecord::new(KeyState::new(key))).fold(event);
@@ -28,7 +28,7 @@ pub(super) async fn fold(db: &mut Db, chunk: &[Digest]) -> store::Result<Folded>
     Ok(folded)
 }
 
-/// The keys must be locked.
+/// Rewrites the rows that differ from the log. The caller must have locked the keys.
 pub(super) async fn repair(
     db: &mut Db,
     found: &Differences,
@@ -80,7 +80,7 @@ pub(super) async fn compare(
     Ok(found)
 }
 
-/// A stored `None` is a row that cannot be read.
+/// Compares stored rows with those of the log. A stored `None` stands for a row that cannot be read.
 fn differences<'a, Id: Ord, Row: PartialEq + Serialize + 'a>(
     logged: impl Iterator<Item = (Id, &'a Row)>,
     mut stored: BTreeMap<Id, Option<Row>>,

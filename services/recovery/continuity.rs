@@ -19,7 +19,7 @@ use crate::{
     },
 };
 
-/// From each end of what a stream holds past the database's position.
+/// This many messages are checked at each end of the part of a stream that lies past the database's position.
 const MESSAGES_SAMPLED: usize = 16;
 
 pub struct Continuity {

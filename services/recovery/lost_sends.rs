@@ -25,7 +25,7 @@ pub async fn watch(db: &mut Db, broker: &Broker) -> anyhow::Result<()> {
     for stream in [Stream::Sends, Stream::Commands] {
         created += &format!(", {}", broker.existing_stream(stream).await?.created);
     }
-    // Only a hint, since a server can change a stream's time without losing anything.
+    // The time is only a hint, since a server can change a stream's time without losing anything.
     if recovery_notes::get(db, Note::StreamsCreated).await?.as_ref() != Some(&created) {
         note_lost_events(db, broker, &events).await?;
         hold_all(db, broker).await?;
@@ -43,7 +43,7 @@ pub async fn hold_all(db: &mut Db, broker: &Broker) -> anyhow::Result<()> {
         let Some(last) = candidates.last() else { break };
         before = Some(last.id);
         let mut lost = without_send(broker, &candidates).await?;
-        // If a report is only on its way, applying it ends the hold.
+        // If the send's report is merely delayed, applying it later ends the hold.
         lost.extend(candidates.iter().filter(|draft| draft.awaits_report).map(|draft| draft.id));
         held += held_sends::add(db, &lost, CAUSE).await?;
     }

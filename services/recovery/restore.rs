@@ -37,7 +37,7 @@ pub struct Restored {
     pub held: u64,
 }
 
-/// `warn` is told of each loss that it goes past.
+/// Restores the log from the streams, and calls `warn` for each loss that it continues past.
 pub async fn run(
     config: &Config,
     store: &Store,
@@ -45,7 +45,7 @@ pub async fn run(
     allow_gaps: bool,
     warn: impl Fn(String),
 ) -> anyhow::Result<Restored> {
-    // Sends first, so that the events read include those that came with them.
+    // Sends are read first, so that the events read afterwards include those that came with them.
     let sends = broker.existing_stream(Stream::Sends).await?.state.sequences();
     let events = broker.existing_stream(Stream::Events).await?.state.sequences();
     let refuse = |why: String| match allow_gaps {
@@ -91,7 +91,7 @@ pub async fn run(
     lost_sends::hold_all(db, broker).await?;
     let tail = tail::find(db, broker).await?;
     let held = held_sends::count(db).await? as u64;
-    // Before the commit, so that a crash in between repeats them and loses none.
+    // This happens before the commit, so that a crash in between repeats the messages and loses none.
     let handed_in = tail::hand_in(broker, tail).await?;
     recovery_notes::clear(db, Note::Behind).await?;
     transaction.commit().await?;
@@ -150,7 +150,8 @@ async fn refold(db: &mut Db, config: &Config) -> store::Result<()> {
     Ok(())
 }
 
-/// Sends have a lane of their own, so one can be in the broker while its approval is not.
+/// Recovers approvals from their sends. Sends are published apart from events, so one can be in the broker
+/// while its approval is not.
 async fn adopt_sends(
     db: &mut Db,
     broker: &Broker,
@@ -181,7 +182,7 @@ async fn adopt_sends(
     Ok(adopted)
 }
 
-/// A running projector or approver publishes them from the outbox.
+/// Records the events. A running projector or approver then publishes them from the outbox.
 async fn write_events(
     db: &mut Db,
     mut records: BTreeMap<Digest, KeyRecord>,

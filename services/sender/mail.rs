@@ -23,12 +23,12 @@ use crate::{
     ledger::fixed_request::MailRequest,
 };
 
-/// For each of the host's addresses, so that a dead one leaves time for the next.
+/// This applies to each of the host's addresses, so that a dead one leaves time for the next.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// RFC 5321 4.5.3.2 gives the text three minutes and its reply ten, since giving up here sends it twice.
 const TEXT_TIMEOUT: Duration = Duration::from_secs(13 * 60);
 const QUIT_TIMEOUT: Duration = Duration::from_secs(1);
-/// What the server's answers about recipients may take of a reason, to leave room for the addresses.
+/// The server's answers about recipients may fill this much of a reason, which leaves room for the addresses.
 const ANSWERS_BYTES: usize = 400;
 
 pub(super) struct Client {
@@ -61,7 +61,7 @@ impl Client {
         })
     }
 
-    /// Takes those who get the mail off the request's recipients.
+    /// Sends the mail, and removes the recipients who got it from the request, so that a retry skips them.
     pub async fn deliver(&self, request: &mut MailRequest) -> Attempt {
         let to: Result<Vec<Address>, _> = request.to.iter().map(|address| address.parse()).collect();
         let (Ok(from), Ok(to)) = (request.from.parse(), to) else {
@@ -121,7 +121,11 @@ impl Client {
         }
     }
 
-    async fn connect(&self, request: &MailRequest, from: &Address) -> Result<AsyncSmtpConnection, Failure> {
+    async fn connect(
+        &self,
+        request: &MailRequest,
+        from: &Address,
+    ) -> Result<AsyncSmtpConnection, SmtpFailure> {
         let MailServer { host, port } = &request.server;
         let tls = || {
             self.authority
@@ -133,7 +137,7 @@ impl Client {
                 .build_rustls()
         };
         let hello = ClientId::Domain(from.domain().to_owned());
-        let from_start = (request.tls == Tls::FromStart).then(tls).transpose().map_err(Failure::Error)?;
+        let from_start = (request.tls == Tls::FromStart).then(tls).transpose().map_err(SmtpFailure::Error)?;
         let connecting = AsyncSmtpConnection::connect_tokio1(
             (host.as_str(), *port),
             Some(CONNECT_TIMEOUT),
@@ -143,9 +147,9 @@ impl Client {
         );
         let mut connection = within(self.timeout, connecting).await?;
         if request.tls == Tls::Upgrade {
-            within(self.timeout, connection.starttls(tls().map_err(Failure::Error)?, &hello)).await?;
+            within(self.timeout, connection.starttls(tls().map_err(SmtpFailure::Error)?, &hello)).await?;
         }
-        // If the config has moved on to another server, its password is not the old one's to see.
+        // If the config now names another server, its password must not be sent to the old one.
         if let Some(credentials) = self
             .credentials
             .as_ref()
@@ -172,11 +176,11 @@ fn parameters(
     Ok(vec![MailParameter::SmtpUtfEight, MailParameter::Body(MailBodyParameter::EightBitMime)])
 }
 
-/// The attempt after which some recipients are still without the mail.
-fn incomplete(reached: usize, left_out: &[(Address, Failure)]) -> Attempt {
+/// Describes an attempt after which some recipients still lack the mail.
+fn incomplete(reached: usize, left_out: &[(Address, SmtpFailure)]) -> Attempt {
     // Four bytes hold the code at least.
     let answer_bytes = (ANSWERS_BYTES / left_out.len().max(1)).max(4 + '…'.len_utf8());
-    let name = |(address, failure): &(Address, Failure)| {
+    let name = |(address, failure): &(Address, SmtpFailure)| {
         format!("{address} ({})", limits::clip(&failure.to_string(), answer_bytes))
     };
     let names = left_out.iter().map(name).collect::<Vec<_>>().join(", ");
@@ -194,18 +198,18 @@ fn incomplete(reached: usize, left_out: &[(Address, Failure)]) -> Attempt {
     }
 }
 
-async fn within<T>(limit: Duration, step: impl Future<Output = Result<T, Error>>) -> Result<T, Failure> {
-    timeout(limit, step).await.map_err(|_| Failure::Timeout)?.map_err(Failure::Error)
+async fn within<T>(limit: Duration, step: impl Future<Output = Result<T, Error>>) -> Result<T, SmtpFailure> {
+    timeout(limit, step).await.map_err(|_| SmtpFailure::Timeout)?.map_err(SmtpFailure::Error)
 }
 
 /// Why a step did not succeed.
-enum Failure {
+enum SmtpFailure {
     Timeout,
     Error(Error),
 }
 
-impl Failure {
-    /// The server said no, so the connection is still in step.
+impl SmtpFailure {
+    /// Whether the server replied with a refusal, in which case the connection can still be used.
     fn is_reply(&self) -> bool {
         matches!(self, Self::Error(error) if error.status().is_some())
     }
@@ -214,14 +218,14 @@ impl Failure {
         matches!(self, Self::Error(error) if error.is_permanent())
     }
 
-    /// For a failure that is known to have sent nothing.
+    /// Turns the failure into the result of an attempt that is known to have sent nothing.
     fn unsent(self, step: &str) -> Attempt {
         let cause = format!("{step}: {self}");
         if self.is_permanent() { Attempt::Refused(cause) } else { Attempt::Deferred(cause, None) }
     }
 }
 
-impl fmt::Display for Failure {
+impl fmt::Display for SmtpFailure {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self::Error(error) = self else { return formatter.write_str("no answer in time") };
         match error.status().zip(std::error::Error::source(error)) {

@@ -73,7 +73,7 @@ struct Sender {
     config: Arc<Config>,
     names: Arc<Names>,
     store: Store,
-    /// By the kind's table in the config.
+    /// The key is the name of the kind's table in the config.
     clients: HashMap<String, Client>,
 }
 
@@ -161,8 +161,8 @@ impl Job for Sender {
 }
 
 impl Sender {
-    /// Under the locks that a cancellation, a withdrawal and a pause also take, so that each of them
-    /// comes either wholly before the attempt or after its start.
+    /// Starts an attempt under the locks that a cancellation, a withdrawal and a pause also take, so that
+    /// each of them comes either wholly before the attempt or after its start.
     async fn begin_attempt(&self, task: &Task) -> store::Result<Result<(), TaskResult>> {
         store::in_time(async {
             let mut transaction = self.store.begin().await?;
@@ -185,7 +185,8 @@ impl Sender {
             }
             let earlier = send_order::earlier(&mut transaction, &task.draft).await?;
             if earlier.iter().any(|send| send.status == Status::Approved) {
-                // Given back under the key's lock, so that the end of the earlier send finds it waiting.
+                // The task is put back under the key's lock, so that the end of the earlier send finds it
+                // waiting.
                 tasks::release(&mut transaction, &task.claim, tasks::Release::DueAfter(TURN_PAUSE)).await?;
                 transaction.commit().await?;
                 return Ok(Err(Next::After(TURN_PAUSE).quietly()));
@@ -232,7 +233,7 @@ impl Sender {
         }
         let mut delay = retry_delay(number - 1, retry_after);
         if let Some(limit) = destination.send_within {
-            // Just past the limit, so that it fails then instead of at its next attempt.
+            // The task comes due just past the limit, so that it fails then instead of at its next attempt.
             delay = delay.min(limit.0.saturating_sub(waited) + Duration::from_secs(1));
         }
         report(Next::After(delay), Verb::Attempted, format!("attempt {number}: {cause}"))
@@ -245,7 +246,8 @@ impl Sender {
         }
     }
 
-    /// With no attempt of its own, though a sender may have died during an earlier one.
+    /// Fails the send without another attempt. It may still have arrived, if a sender died during an earlier
+    /// one.
     fn fail(&self, task: &Task, reason: &str) -> TaskResult {
         self.report(task, Next::Parked, Verb::Failed, reason, task.was_in_flight)
     }

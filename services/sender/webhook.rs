@@ -60,7 +60,7 @@ impl Client {
                 headers.insert(name, value);
             }
         }
-        // If the config has moved on to another host, its credentials are not the old host's to see.
+        // If the config now names another host, its credentials must not be sent to the old one.
         if url.origin() == self.url.origin() {
             headers.extend(self.credentials.clone());
         }

@@ -18,7 +18,7 @@ const WATCH_INTERVAL: Duration = Duration::from_secs(3);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
-pub struct Watch {
+pub struct Monitor {
     pub environment: Environment,
     pub has_gauges: bool,
     openapi: fn() -> Value,
@@ -26,7 +26,7 @@ pub struct Watch {
     stream_fault: tokio::sync::watch::Receiver<Option<String>>,
 }
 
-pub fn routes() -> Api<Watch> {
+pub fn routes() -> Api<Monitor> {
     Api::new()
         .route(
             async || Json(Health { ok: true, checks: BTreeMap::new() }),
@@ -40,19 +40,19 @@ pub fn routes() -> Api<Watch> {
                 .answer::<Health>(),
         )
         .route(
-            async |State(watch): State<Watch>| Json((watch.openapi)()),
+            async |State(monitor): State<Monitor>| Json((monitor.openapi)()),
             Operation::get("/openapi.json", "openapi", "This document")
                 .public()
                 .answer_as("application/json", json!({"type": "object"})),
         )
 }
 
-pub fn start(environment: &Environment, options: &Options) -> (Service, Watch) {
+pub fn start(environment: &Environment, options: &Options) -> (Service, Monitor) {
     let Options { migrate, has_gauges, openapi, .. } = *options;
     let missing_streams = if migrate { IfMissing::Create } else { IfMissing::Fail };
     let (report, stream_fault) = tokio::sync::watch::channel(None);
-    let watch = Watch { environment: environment.clone(), has_gauges, openapi, stream_fault };
-    let routes = routes().into_router().with_state(watch.clone());
+    let monitor = Monitor { environment: environment.clone(), has_gauges, openapi, stream_fault };
+    let routes = routes().into_router().with_state(monitor.clone());
     let environment = environment.clone();
     let service = Service::with_routes(routes).with_loop(async move {
         let Environment { broker, shutdown, .. } = &environment;
@@ -68,15 +68,15 @@ pub fn start(environment: &Environment, options: &Options) -> (Service, Watch) {
             }
         }
     });
-    (service, watch)
+    (service, monitor)
 }
 
-async fn readiness(State(watch): State<Watch>) -> (StatusCode, Json<Health>) {
-    let health = watch.health().await;
+async fn readiness(State(monitor): State<Monitor>) -> (StatusCode, Json<Health>) {
+    let health = monitor.health().await;
     (if health.ok { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }, Json(health))
 }
 
-impl Watch {
+impl Monitor {
     pub async fn health(&self) -> Health {
         let (nats, postgres) =
             tokio::join!(broker_fault(&self.environment), database_fault(&self.environment));
@@ -89,7 +89,7 @@ impl Watch {
     }
 }
 
-/// It asks, since a stalled broker still looks connected for some seconds.
+/// Sends the broker a request, since a stalled broker still looks connected for some seconds.
 async fn broker_fault(environment: &Environment) -> Option<String> {
     match timeout(PROBE_TIMEOUT, environment.broker.existing_stream(Stream::Intake)).await {
         Ok(answer) => answer.err().map(|error| error.to_string()),

@@ -18,7 +18,7 @@ use crate::{
     support::{http, shutdown::Shutdown, trace},
 };
 
-/// Below the 30 seconds after which Kubernetes kills a pod.
+/// This stays below the 30 seconds after which Kubernetes kills a pod.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(25);
 
 pub fn shutdown_on_signal() -> anyhow::Result<Shutdown> {
@@ -36,9 +36,9 @@ pub fn shutdown_on_signal() -> anyhow::Result<Shutdown> {
 
 pub struct Options {
     pub listener: TcpListener,
-    /// Without one, `/metrics` is among the other routes.
+    /// If this is unset, `/metrics` is served beside the other routes.
     pub metrics_listener: Option<TcpListener>,
-    /// Whether it creates a stream that is missing.
+    /// Whether the process creates a stream that is missing.
     pub migrate: bool,
     /// Whether `/metrics` also reads the state of the whole system.
     pub has_gauges: bool,
@@ -58,8 +58,8 @@ pub struct Running {
 
 impl Running {
     pub fn start(environment: Environment, services: Vec<Service>, options: Options) -> anyhow::Result<Self> {
-        let (health, watch) = health::start(&environment, &options);
-        let metrics = scrape::routes().into_router().with_state(watch);
+        let (health, monitor) = health::start(&environment, &options);
+        let metrics = scrape::routes().into_router().with_state(monitor);
         let metrics = match options.metrics_listener {
             Some(listener) => {
                 Service::default().with_loop(http::serve(listener, metrics, environment.shutdown.clone()))

@@ -9,7 +9,7 @@ use prometheus_client::{
     registry::Registry,
 };
 
-use super::{Api, Environment, health::Watch, status};
+use super::{Api, Environment, health::Monitor, status};
 use crate::{
     contract::{SystemStatus, schemas::Operation},
     support::metrics::{METRICS, seconds_since},
@@ -18,7 +18,7 @@ use crate::{
 const MEDIA_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 const STATUS_TIMEOUT: Duration = Duration::from_secs(6);
 
-pub fn routes() -> Api<Watch> {
+pub fn routes() -> Api<Monitor> {
     Api::new().route(
         scrape,
         Operation::get(
@@ -31,10 +31,11 @@ pub fn routes() -> Api<Watch> {
     )
 }
 
-async fn scrape(State(watch): State<Watch>) -> impl IntoResponse {
+async fn scrape(State(monitor): State<Monitor>) -> impl IntoResponse {
     let mut registry = Registry::with_prefix("draftgate");
     METRICS.register(&mut registry);
-    let (health, status) = tokio::join!(watch.health(), system_status(&watch.environment, watch.has_gauges));
+    let (health, status) =
+        tokio::join!(monitor.health(), system_status(&monitor.environment, monitor.has_gauges));
     gauge(&mut registry, "ready", "1 if this process can do its work", "", [("", health.ok.into())]);
     status.iter().for_each(|status| gauges(&mut registry, status));
     let mut text = String::new();
@@ -49,7 +50,7 @@ async fn system_status(environment: &Environment, is_wanted: bool) -> Option<Sys
     tokio::time::timeout(STATUS_TIMEOUT, read).await.ok()?.ok()
 }
 
-/// With an empty `label`, it has none.
+/// Registers a gauge. An empty `label` means that it has no labels.
 fn gauge<'a>(
     registry: &mut Registry,
     name: &str,

@@ -34,7 +34,8 @@ impl Environment {
         }
     }
 
-    /// It fails while the database is behind the broker, or cannot be compared with it.
+    /// Returns the store for writers. Its connections are refused while the database is behind the broker, or
+    /// cannot be compared with it.
     pub fn store(&self) -> anyhow::Result<Store> {
         Ok(self.store_to_read()?.admitting(self.continuity.clone()))
     }

@@ -19,7 +19,8 @@ use crate::{
 const REFUSAL_SHOWN_FOR: TimeDelta = TimeDelta::days(1);
 const REFUSALS_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// It is most wanted during an outage, so it gives what it can without the broker.
+/// Reads the system's status. It leaves out what needs an unreachable broker, since it is most wanted during
+/// an outage.
 pub async fn read(config: &Config, db: &mut Db, broker: &Broker) -> store::Result<SystemStatus> {
     let (backlog, refused_webhooks) = tokio::join!(backlog(broker), refused_webhooks(config, broker));
     let mut polls = Vec::new();
@@ -46,7 +47,7 @@ pub async fn read(config: &Config, db: &mut Db, broker: &Broker) -> store::Resul
     })
 }
 
-/// There are none to show while the broker does not answer.
+/// Lists the recent refusals, or none while the broker does not answer.
 pub async fn refused_webhooks(config: &Config, broker: &Broker) -> Vec<RefusedWebhook> {
     let reads = join_all(config.sources.keys().map(|source| broker.last_refused_webhook(source)));
     let found = tokio::time::timeout(REFUSALS_TIMEOUT, reads).await.unwrap_or_default();

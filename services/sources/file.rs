@@ -10,7 +10,7 @@ use crate::{
 #[derive(Clone)]
 pub struct FileSource {
     pub name: String,
-    /// For the source's rules, where a webhook would name it in a header.
+    /// The event's name for the source's rules, which a webhook would give in a header.
     pub event: Option<String>,
     pub headers: Vec<(String, String)>,
 }
@@ -22,7 +22,7 @@ impl FileSource {
         Meta(self.headers.iter().cloned().chain(ours).collect())
     }
 
-    /// What the projector would make of a row if it were handed in now.
+    /// Maps a row as the projector would if it were handed in now.
     pub fn map(&self, config: &Config, row: &Row) -> (Message, Vec<Item>) {
         let payload = row.json.clone().unwrap_or_default().into();
         let message =

@@ -20,7 +20,7 @@ pub struct Verifier {
     scheme: Scheme,
     keys: Vec<Vec<u8>>,
     tolerance: Duration,
-    /// From the config, since a proxy changes the one that we see.
+    /// The signed URL comes from the config, since a proxy changes the one that we see.
     url: String,
 }
 
@@ -29,7 +29,7 @@ impl Verifier {
         Self { scheme, keys, tolerance: DEFAULT_TOLERANCE, url: String::new() }
     }
 
-    /// `None` for a source with no secret.
+    /// Returns `None` for a source that has no secret.
     pub fn for_source(config: &Config, name: &str, source: &Source) -> anyhow::Result<Option<Self>> {
         let setting = format!("sources.{name}.secret");
         let mut keys = Vec::new();

@@ -4,7 +4,7 @@ use tracing::{info, warn};
 
 const FIRST_DELAY: Duration = Duration::from_millis(20);
 const LONGEST_DELAY: Duration = Duration::from_secs(2);
-/// About one line a minute during an outage.
+/// This gives about one log line a minute during an outage.
 const LOG_EVERY: u32 = 30;
 
 /// Paces a loop that waits out an outage, and logs its start and its end.
@@ -34,7 +34,7 @@ impl Backoff {
         }
     }
 
-    /// For loops with a pace of their own.
+    /// Logs the start or end of an outage without waiting, for loops that have their own timing.
     pub fn note<T>(&mut self, result: Result<T, impl Display>) -> Option<T> {
         let value = result.map_err(|error| self.failed(error)).ok()?;
         self.succeeded();

@@ -41,7 +41,7 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics {
     delivery_duration: seconds(),
 });
 
-/// From a millisecond to about three minutes.
+/// Makes a histogram whose buckets reach from a millisecond to about three minutes.
 fn seconds() -> Histogram {
     Histogram::new(exponential_buckets(0.001, 3.0, 12))
 }

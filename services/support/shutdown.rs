@@ -24,7 +24,7 @@ impl Shutdown {
         self.0.run_until_cancelled(work).await
     }
 
-    /// Returns false, early, when shutdown begins.
+    /// Sleeps and returns true, or returns false as soon as shutdown begins.
     pub async fn sleep(&self, duration: Duration) -> bool {
         self.unless_begun(tokio::time::sleep(duration)).await.is_some()
     }

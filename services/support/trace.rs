@@ -17,7 +17,7 @@ use opentelemetry_sdk::{
     trace::{SdkTracer, SdkTracerProvider},
 };
 
-/// Its name in HTTP and in NATS.
+/// The trace header has this name in both HTTP and NATS.
 pub const HEADER: &str = "traceparent";
 
 static EXPORT: OnceLock<(SdkTracerProvider, SdkTracer)> = OnceLock::new();
@@ -50,7 +50,7 @@ pub fn is_on() -> bool {
     EXPORT.get().is_some()
 }
 
-/// It ends when it is dropped.
+/// A span of a trace, which ends when it is dropped.
 pub struct Span(Option<Context>);
 
 impl Span {
@@ -69,7 +69,7 @@ impl Span {
         }
     }
 
-    /// Always written by us, so it is safe in any header.
+    /// Returns the current `traceparent`. We always write it ourselves, so it is safe in any header.
     pub fn traceparent(&self) -> Option<String> {
         let mut headers = HashMap::new();
         TraceContextPropagator::new().inject_context(self.0.as_ref()?, &mut headers);

@@ -88,7 +88,7 @@ pub fn reveal(text: &str) -> String {
     shown
 }
 
-/// For a place that holds one line, where a second could pass for another field.
+/// Like `reveal`, but keeps the text on one line, since a second line could pass for another field.
 pub fn reveal_line(text: &str) -> String {
     reveal(text).replace('\n', "↵").replace('\t', " ")
 }

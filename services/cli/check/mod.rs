@@ -3,12 +3,12 @@
 mod scratch;
 
 use super::{
-    origin::Origin,
     output::{print, print_json},
     settings::ConfigFile,
+    source_flags::SourceFlags,
 };
 use crate::{
-    sources::check::{Findings, Test, Trial},
+    sources::check::{Findings, SourceCheck, TestResult},
     support::visible::{count, reveal_line},
 };
 use std::path::PathBuf;
@@ -22,7 +22,7 @@ const FINDINGS_SHOWN: usize = 5;
 #[derive(Args)]
 pub struct Arguments {
     #[command(flatten)]
-    origin: Origin,
+    source_flags: SourceFlags,
     /// A sample of what the source hands in
     file: PathBuf,
     /// The same export again, after some of its items were edited
@@ -38,11 +38,12 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let (config, source) = (arguments.origin.config(&arguments.config)?, arguments.origin.file_source());
-    let trial = Trial::read(&config, &source, &arguments.file, arguments.later_file.as_deref()).await?;
+    let (config, source) =
+        (arguments.source_flags.config(&arguments.config)?, arguments.source_flags.file_source());
+    let check = SourceCheck::read(&config, &source, &arguments.file, arguments.later_file.as_deref()).await?;
     let scratch = Scratch::create(arguments.database_url.as_deref()).await?;
     let findings = tokio::select! {
-        findings = trial.run(&scratch.store) => findings,
+        findings = check.run(&scratch.store) => findings,
         _ = tokio::signal::ctrl_c() => Err(anyhow::anyhow!("interrupted")),
     };
     scratch.remove().await?;
@@ -59,7 +60,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
 }
 
 fn print_findings(findings: &Findings) {
-    for Test { name, summary, faults } in &findings.tests {
+    for TestResult { name, summary, faults } in &findings.tests {
         print(format!("{:5}  {name}: {summary}", if faults.is_empty() { "ok" } else { "FAULT" }));
         faults
             .iter()

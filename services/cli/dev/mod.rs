@@ -20,7 +20,7 @@ pub use servers::Server;
 
 use super::{
     output::print,
-    serve::{Listen, Plan},
+    serve::{Listen, ServePlan},
     settings::{ConfigFile, Logging},
 };
 use crate::{
@@ -70,7 +70,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     add_tokens(&mut config, &mut profile)?;
     let mut servers = start_servers(&directory, &mut profile)?;
 
-    let plan = Plan {
+    let plan = ServePlan {
         services: Vec::new(),
         migrate: true,
         metrics_listener: None,
@@ -143,7 +143,7 @@ fn start_servers(directory: &Path, profile: &mut Profile) -> anyhow::Result<[Ser
     profile.database_url = database_url(password, postgres_port);
     profile.nats_url = format!("nats://draftgate:{password}@127.0.0.1:{nats_port}");
     (profile.postgres_port, profile.nats_port) = (postgres_port, nats_port);
-    // Before Postgres takes the password, so that it cannot be lost.
+    // The password is saved before Postgres takes it, so that it cannot be lost.
     profile.save(directory)?;
     let authorization = format!("authorization {{ user: draftgate, password: \"{password}\" }}");
     Ok([

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{broker::BrokerAccess, cli::settings::Servers, support::signing::new_secret};
 
-/// In the default directory, naming the data directory of the `dev` that started last.
+/// This file lies in the default directory, and names the data directory of the `dev` that started last.
 const POINTER: &str = "last-started";
 
 #[derive(Default, Serialize, Deserialize)]

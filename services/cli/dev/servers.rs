@@ -83,7 +83,7 @@ fn command_as(account: Option<&Account>, program: impl Into<OsString>) -> Comman
 }
 
 impl Server {
-    /// With the user `draftgate`. Each of `settings` is `name=value`.
+    /// Prepares Postgres with the user `draftgate`. Each of `settings` is `name=value`.
     pub fn postgres(directory: &Path, port: u16, password: &str, settings: &[&str]) -> anyhow::Result<Self> {
         let folder = directory.join("postgres");
         fs::create_dir_all(&folder)?;
@@ -114,7 +114,7 @@ impl Server {
         .started()
     }
 
-    /// `settings` is added to its config file.
+    /// Prepares nats-server, with `settings` added to its config file.
     pub fn nats(directory: &Path, port: u16, settings: &str) -> anyhow::Result<Self> {
         let program = env::var_os("DRAFTGATE_NATS_SERVER").map(PathBuf::from).or_else(|| {
             search_path()
@@ -199,7 +199,7 @@ impl Server {
         if self.child.as_mut().is_some_and(|child| matches!(child.try_wait(), Ok(None))) {
             return true;
         }
-        // At once, since its process id is now free for another process to take.
+        // The server is forgotten at once, since another process may now take its id.
         self.child.take().iter_mut().for_each(dismiss_watcher);
         false
     }

@@ -11,10 +11,10 @@ use lettre::{
     },
 };
 
-use super::Report;
+use super::Diagnosis;
 use crate::config::{Config, Destination, MailServer, Tls};
 
-pub(super) async fn check(report: &mut Report, config: &Config) {
+pub(super) async fn check(report: &mut Diagnosis, config: &Config) {
     let probes = config.destinations().filter_map(|(table, destination)| {
         let server = destination.smtp.as_ref()?;
         Some(async move { (table, server, destination.tls(), probe(server, destination).await) })

@@ -23,12 +23,12 @@ use crate::{
 };
 
 #[derive(Default)]
-struct Report {
+struct Diagnosis {
     problems: u64,
     warnings: u64,
 }
 
-impl Report {
+impl Diagnosis {
     fn ok(&self, what: impl Display) {
         print(format!("ok       {what}"));
     }
@@ -49,7 +49,7 @@ impl Report {
 }
 
 pub async fn run(deployment: Deployment) -> anyhow::Result<()> {
-    let (mut report, servers) = (Report::default(), deployment.servers());
+    let (mut report, servers) = (Diagnosis::default(), deployment.servers());
     let config = report.require(deployment.config(), "correct the file that DRAFTGATE_CONFIG names");
     let store = postgres::check(&mut report, &servers).await;
     if let Some(config) = &config {
@@ -80,7 +80,7 @@ async fn drafted_kinds(store: Option<&Store>) -> store::Result<BTreeSet<String>>
     Ok(kinds)
 }
 
-fn check_config(report: &mut Report, config: &Config, drafted: &BTreeSet<String>, is_dev: bool) {
+fn check_config(report: &mut Diagnosis, config: &Config, drafted: &BTreeSet<String>, is_dev: bool) {
     report.ok(format!(
         "the config has {} and {}",
         count(config.sources.len() as u64, "source"),
@@ -100,7 +100,7 @@ fn check_config(report: &mut Report, config: &Config, drafted: &BTreeSet<String>
     }
 }
 
-async fn check_work(report: &mut Report, environment: &Environment, db: &mut store::Db) {
+async fn check_work(report: &mut Diagnosis, environment: &Environment, db: &mut store::Db) {
     let status = status::read(&environment.config, db, &environment.broker).await;
     let Some(status) = report.require(status, "run this again once both servers answer") else { return };
     for (what, fix) in super::status::setbacks(&status) {
@@ -115,7 +115,7 @@ async fn check_work(report: &mut Report, environment: &Environment, db: &mut sto
     }
 }
 
-async fn check_services(report: &mut Report, environment: Environment) -> anyhow::Result<()> {
+async fn check_services(report: &mut Diagnosis, environment: Environment) -> anyhow::Result<()> {
     match environment.store()?.db().await {
         Ok(mut db) => {
             report.ok("the database is level with the broker");

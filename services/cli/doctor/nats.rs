@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, future::join_all};
 
-use super::Report;
+use super::Diagnosis;
 use crate::{
     broker::IfMissing,
     broker::{Broker, Outgoing},
@@ -13,8 +13,8 @@ use crate::{
 
 const RIGHTS_FIX: &str = "give this user the rights of `services` in deploy/nats.conf";
 
-/// Gives the broker if the services could use it.
-pub(super) async fn check(report: &mut Report, servers: &Servers, config: &Config) -> Option<Broker> {
+/// Checks NATS, and returns the broker if the services could use it.
+pub(super) async fn check(report: &mut Diagnosis, servers: &Servers, config: &Config) -> Option<Broker> {
     let broker = report.require(
         servers.broker(config).await,
         "check NATS_URL and the credentials, and that the server is up",
@@ -45,8 +45,8 @@ pub(super) async fn check(report: &mut Report, servers: &Servers, config: &Confi
     Some(broker)
 }
 
-/// Says whether it is one of a cluster.
-fn check_server(report: &mut Report, broker: &Broker) -> bool {
+/// Checks the server, and returns whether it is part of a cluster.
+fn check_server(report: &mut Diagnosis, broker: &Broker) -> bool {
     let server = broker.server();
     let version: Vec<u32> = server.version.split(['.', '-']).map_while(|part| part.parse().ok()).collect();
     let name = format!("NATS {}", server.version);
@@ -78,8 +78,9 @@ fn check_server(report: &mut Report, broker: &Broker) -> bool {
     server.cluster.is_some()
 }
 
-async fn check_rights(report: &mut Report, broker: &Broker) {
-    // The stream refuses a message that follows one that it does not have, and that answer shows the right.
+async fn check_rights(report: &mut Diagnosis, broker: &Broker) {
+    // The probe claims to follow a message that does not exist. The stream refuses it, and that answer proves
+    // the right to publish.
     let probe = |stream: Stream| Outgoing {
         subject: format!("{}.{}.doctor.probe", broker.names.prefix, stream.token()),
         follows: Some(u32::MAX.into()),

@@ -1,11 +1,11 @@
-use super::Report;
+use super::Diagnosis;
 use crate::{
     cli::settings::Servers,
     store::{Store, postgres_info},
 };
 
-/// Gives the store if the services could use it.
-pub(super) async fn check(report: &mut Report, servers: &Servers) -> Option<Store> {
+/// Checks Postgres, and returns the store if the services could use it.
+pub(super) async fn check(report: &mut Diagnosis, servers: &Servers) -> Option<Store> {
     let fix = "check DATABASE_URL, and that the server is up and lets this host in";
     let store = report.require(servers.store().await, fix)?;
     let facts = report.require(async { postgres_info::read(&mut *store.db().await?).await }.await, fix)?;

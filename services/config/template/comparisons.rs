@@ -120,7 +120,7 @@ fn ends_with_number(code: &str) -> bool {
         .is_some_and(|word| word.parse::<f64>().is_ok())
 }
 
-/// What follows an operand that is a path and nothing more.
+/// If the operand is only a dotted path, returns the text that follows it.
 fn after_path(operand: &str) -> Option<&str> {
     let mut after = operand.trim_start_matches(is_in_name);
     while after.starts_with('[') {

@@ -13,16 +13,16 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_e
 
 use super::{
     comparisons, numbers,
-    view::{Lens, Purpose, is_null},
+    view::{RenderMode, RenderState, is_null},
 };
 
-/// About as many steps, or 12 MB of text, for one rendering.
+/// One rendering may take about this many steps, or make 12 MB of text.
 pub(super) const FUEL: u64 = 200_000;
 
 pub(super) static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut engine = Environment::new();
     engine.set_fuel(Some(FUEL));
-    // Only then does an error name the missing field.
+    // This setting makes an error name the missing field.
     engine.set_debug(true);
     engine.set_undefined_behavior(UndefinedBehavior::Strict);
     engine.set_auto_escape_callback(|_| AutoEscape::None);
@@ -30,7 +30,7 @@ pub(super) static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
     engine.add_test("none", |value: &Value| is_null(value));
     engine.add_filter("default", or_default);
     engine.add_filter("d", or_default);
-    engine.add_filter("tojson", |state: &State, value: &Value| lens_of(state)?.to_json(value));
+    engine.add_filter("tojson", |state: &State, value: &Value| render_state_of(state)?.to_json(value));
     engine.add_filter("urlencode", |text: Cow<'_, str>| {
         Value::from_safe_string(percent_encoded(&text).to_string())
     });
@@ -63,24 +63,24 @@ fn add_comparisons(engine: &mut Environment<'static>) {
     }
 }
 
-fn lens_of(state: &State) -> Result<Arc<Lens>, Error> {
+fn render_state_of(state: &State) -> Result<Arc<RenderState>, Error> {
     state
-        .lookup(Lens::VARIABLE)
-        .and_then(|lens| lens.downcast_object())
+        .lookup(RenderState::VARIABLE)
+        .and_then(|render_state| render_state.downcast_object())
         .ok_or_else(|| ErrorKind::InvalidOperation.into())
 }
 
 fn print(out: &mut Output, state: &mut State, value: &Value) -> Result<(), Error> {
-    let lens = lens_of(state)?;
+    let render_state = render_state_of(state)?;
     // A rendering that fails does not tell how far it came.
-    lens.count_steps(state)?;
+    render_state.count_steps(state)?;
     let text = match value.kind() {
         ValueKind::Undefined | ValueKind::None => return Ok(()),
         ValueKind::String => Cow::Borrowed(value.as_str().unwrap_or_default()),
-        _ => Cow::Owned(lens.to_json(value)?),
+        _ => Cow::Owned(render_state.to_json(value)?),
     };
     // Text that `urlencode` has marked as safe is encoded already.
-    let is_encoded = lens.purpose != Purpose::UrlPath || value.is_safe();
+    let is_encoded = render_state.mode != RenderMode::UrlPath || value.is_safe();
     Ok(if is_encoded { out.write_str(&text) } else { write!(out, "{}", percent_encoded(&text)) }?)
 }
 
@@ -89,7 +89,7 @@ fn percent_encoded(text: &str) -> PercentEncode<'_> {
     utf8_percent_encode(text, RESERVED)
 }
 
-/// Unlike Jinja's, it also stands in for a null.
+/// The `default` filter. Unlike Jinja's, it also replaces a null.
 fn or_default(value: &Value, fallback: Option<Value>, also_if_false: Option<bool>) -> Value {
     let is_absent =
         value.is_undefined() || is_null(value) || (also_if_false == Some(true) && !value.is_true());

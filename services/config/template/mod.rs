@@ -18,16 +18,16 @@ use minijinja::{Environment, ErrorKind, value::ValueKind};
 use serde::{Deserialize, Deserializer, de};
 
 pub use structured::JsonTemplate;
-pub use unknown_names::Code;
+pub use unknown_names::Compiled;
 pub use view::{DRAFT_VARIABLES, Json, Variables, column_name};
-use view::{Lens, Purpose};
-pub use work::Work;
+use view::{RenderMode, RenderState};
+pub use work::StepCounter;
 
 const NAME: &str = "template";
 
 #[derive(Debug, PartialEq)]
 pub enum RenderError {
-    /// Says which field.
+    /// A field that the template needs is missing. The text names it.
     Missing(String),
     Other(String),
 }
@@ -60,14 +60,14 @@ impl Template {
         Ok(Self(Arc::new(environment)))
     }
 
-    /// A null is printed as nothing.
+    /// Renders text for people, in which a null is printed as nothing.
     pub fn text(&self, variables: &Variables) -> Result<String, RenderError> {
-        self.render(variables, Purpose::Text)
+        self.render(variables, RenderMode::Text)
     }
 
-    /// For ids and versions: null and empty fields count as missing, and decimals stay digits.
+    /// Renders an id or a version. Null and empty fields count as missing, and decimals keep their digits.
     pub fn id(&self, variables: &Variables) -> Result<String, RenderError> {
-        let text = self.render(variables, Purpose::Id).map_err(|error| match error {
+        let text = self.render(variables, RenderMode::Id).map_err(|error| match error {
             RenderError::Missing(message) => RenderError::Missing(format!("{message}, null or empty")),
             other => other,
         })?;
@@ -77,17 +77,17 @@ impl Template {
         }
     }
 
-    /// Like an id, with each value percent-encoded, so that it stays one segment or parameter.
+    /// Renders like `id`, and percent-encodes each value so that it stays one segment or parameter.
     pub fn url_path(&self, variables: &Variables) -> Result<String, RenderError> {
-        self.render(variables, Purpose::UrlPath)
+        self.render(variables, RenderMode::UrlPath)
     }
 
-    fn render(&self, variables: &Variables, purpose: Purpose) -> Result<String, RenderError> {
-        let (template, lens) = (self.0.get_template(NAME)?, variables.lens(purpose));
+    fn render(&self, variables: &Variables, mode: RenderMode) -> Result<String, RenderError> {
+        let (template, render_state) = (self.0.get_template(NAME)?, variables.render_state(mode));
         let rendered = template
-            .render_captured(variables.seen_through(&lens))
-            .inspect_err(|error| count_failure(error, &lens))?;
-        lens.count_steps(rendered.state())?;
+            .render_captured(variables.to_engine_value(&render_state))
+            .inspect_err(|error| count_failure(error, &render_state))?;
+        render_state.count_steps(rendered.state())?;
         Ok(rendered.into_output())
     }
 
@@ -131,11 +131,15 @@ impl TryFrom<String> for Expression {
 }
 
 impl Expression {
-    fn evaluate(&self, variables: &Variables, lens: &Arc<Lens>) -> Result<minijinja::Value, RenderError> {
+    fn evaluate(
+        &self,
+        variables: &Variables,
+        render_state: &Arc<RenderState>,
+    ) -> Result<minijinja::Value, RenderError> {
         let value = self
             .compiled
-            .eval(variables.seen_through(lens))
-            .inspect_err(|error| count_failure(error, lens))?;
+            .eval(variables.to_engine_value(render_state))
+            .inspect_err(|error| count_failure(error, render_state))?;
         if value.is_undefined() {
             return Err(RenderError::Missing(format!("`{}` is missing", self.source.trim())));
         }
@@ -143,25 +147,25 @@ impl Expression {
     }
 
     pub fn holds(&self, variables: &Variables) -> Result<bool, RenderError> {
-        Ok(self.evaluate(variables, &variables.lens(Purpose::Value))?.is_true())
+        Ok(self.evaluate(variables, &variables.render_state(RenderMode::Value))?.is_true())
     }
 
     /// The value as JSON text.
     pub fn json(&self, variables: &Variables) -> Result<String, RenderError> {
-        let lens = variables.lens(Purpose::Value);
-        Ok(lens.to_json(&self.evaluate(variables, &lens)?)?)
+        let render_state = variables.render_state(RenderMode::Value);
+        Ok(render_state.to_json(&self.evaluate(variables, &render_state)?)?)
     }
 
     /// The elements of a list. Null has none, and an object is its own one element.
     pub fn items(&self, variables: &Variables) -> Result<Vec<Arc<Json>>, RenderError> {
-        let lens = variables.lens(Purpose::Value);
-        let value = self.evaluate(variables, &lens)?;
+        let render_state = variables.render_state(RenderMode::Value);
+        let value = self.evaluate(variables, &render_state)?;
         match value.kind() {
             ValueKind::None => Ok(Vec::new()),
-            ValueKind::Map => Ok(vec![lens.to_document(&value)?]),
+            ValueKind::Map => Ok(vec![render_state.to_document(&value)?]),
             ValueKind::Seq | ValueKind::Iterable => match view::elements_of(&value) {
                 Some(elements) => Ok(elements),
-                None => value.try_iter()?.map(|element| Ok(lens.to_document(&element)?)).collect(),
+                None => value.try_iter()?.map(|element| Ok(render_state.to_document(&element)?)).collect(),
             },
             other => Err(RenderError::Other(format!("`{}` is a {other}, not a list", self.source))),
         }
@@ -182,9 +186,9 @@ pub fn check_variables(paths: HashSet<String>, known: &[&str]) -> anyhow::Result
     }
 }
 
-fn count_failure(error: &minijinja::Error, lens: &Lens) {
+fn count_failure(error: &minijinja::Error, render_state: &RenderState) {
     if error.kind() == ErrorKind::OutOfFuel {
-        _ = lens.count_up_to(engine::FUEL);
+        _ = render_state.count_up_to(engine::FUEL);
     }
 }
 

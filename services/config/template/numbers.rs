@@ -9,9 +9,9 @@ use crate::domain::limits;
 
 const DECIMAL_MARKS: [char; 2] = ['.', ','];
 
-/// The filter. With a decimal mark, the text may also group its thousands.
+/// The `number` filter. If a decimal mark is given, the text may also group its thousands.
 pub(super) fn number(value: Value, decimal_mark: Option<char>) -> Result<Value, Error> {
-    // The comparison itself names a missing field.
+    // A missing field is passed on, because the comparison's own error names it.
     if value.is_number() || value.is_undefined() {
         return Ok(value);
     }
@@ -61,7 +61,7 @@ fn grouped(text: &str, decimal_mark: char) -> Option<Value> {
     plain(&fraction.map_or_else(|| digits.clone(), |fraction| format!("{digits}.{fraction}")))
 }
 
-/// Whether one is text that spells the other.
+/// Whether one value is a text that spells the other, as "5" spells 5.
 fn spell_alike(one: &Value, other: &Value) -> Result<bool, Error> {
     let (text, figure) = if one.is_number() { (other, one) } else { (one, other) };
     // The bound keeps a long text from being read again for each element of a list.
@@ -72,12 +72,13 @@ fn spell_alike(one: &Value, other: &Value) -> Result<bool, Error> {
     Ok(could_be && number(text.clone(), None)? == *figure)
 }
 
-/// Stands before `==`, and gives the other operand if the two differ only in their type.
+/// This filter is put before `==`. It returns the other operand if the two differ only in type, so that they
+/// compare equal.
 pub(super) fn like(value: Value, other: Value) -> Result<Value, Error> {
     Ok(if spell_alike(&value, &other)? { other } else { value })
 }
 
-/// The same before `in`.
+/// This filter is put before `in`, and does for a list what `like` does for one value.
 pub(super) fn like_one_of(value: Value, list: Value) -> Result<Value, Error> {
     if matches!(list.kind(), ValueKind::Seq | ValueKind::Iterable) {
         for element in list.try_iter()? {
@@ -89,7 +90,7 @@ pub(super) fn like_one_of(value: Value, list: Value) -> Result<Value, Error> {
     Ok(value)
 }
 
-/// For the tests that `select` and `selectattr` name.
+/// Orders two values for the tests that `select` and `selectattr` name.
 pub(super) fn order(one: Value, other: Value) -> Result<Ordering, Error> {
     let has_number = one.is_number() || other.is_number();
     let read = |value: Value| match value.as_str() {

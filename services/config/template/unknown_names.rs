@@ -4,26 +4,26 @@ use std::collections::BTreeSet;
 
 use super::{Expression, JsonTemplate, NAME, Template, engine::ENGINE};
 
-/// Something that is compiled from the config.
-pub trait Code {
-    /// Such as ``the filter `uper` ``.
+/// A template or expression that is compiled from the config.
+pub trait Compiled {
+    /// Lists the names that it uses and that do not exist, such as ``the filter `uper` ``.
     fn unknown_names(&self) -> BTreeSet<String>;
 }
 
-impl Code for Template {
+impl Compiled for Template {
     fn unknown_names(&self) -> BTreeSet<String> {
         let Ok(template) = self.0.get_template(NAME) else { return BTreeSet::new() };
         find(template.source(), |changed| Self::compile(changed).is_ok())
     }
 }
 
-impl Code for Expression {
+impl Compiled for Expression {
     fn unknown_names(&self) -> BTreeSet<String> {
         find(&self.source, |changed| Self::try_from(changed.to_owned()).is_ok())
     }
 }
 
-impl Code for JsonTemplate {
+impl Compiled for JsonTemplate {
     fn unknown_names(&self) -> BTreeSet<String> {
         match self {
             Self::Literal(_) => BTreeSet::new(),

@@ -16,7 +16,7 @@ use minijinja::{
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::Work;
+use super::StepCounter;
 use crate::domain::{
     Draft,
     json::{self, Node},
@@ -76,7 +76,7 @@ impl Json {
         &self.children().fields
     }
 
-    /// A string's text or a number's digits.
+    /// Returns a string's text or a number's digits.
     pub fn scalar(&self) -> Option<String> {
         match Node::read(&self.raw) {
             Ok(Node::Text(text)) => Some(text),
@@ -100,7 +100,7 @@ pub fn column_name(title: &str) -> String {
 #[derive(Debug, Clone, Default)]
 pub struct Variables {
     values: Vec<(String, Arc<Json>)>,
-    work: Work,
+    work: StepCounter,
 }
 
 /// The fields of a draft that its templates see.
@@ -123,11 +123,11 @@ impl Variables {
     pub fn of_draft(draft: &Draft) -> Self {
         let fields = Json::of(draft).fields().clone().into_iter();
         let values = fields.filter(|(name, _)| DRAFT_VARIABLES.contains(&name.as_str())).collect();
-        Self { values, work: Work::default() }
+        Self { values, work: StepCounter::default() }
     }
 
-    /// All that is rendered with these variables counts towards `work`.
-    pub fn counting(work: &Work) -> Self {
+    /// Makes every rendering with these variables add its steps to `work`.
+    pub fn counting(work: &StepCounter) -> Self {
         Self { values: Vec::new(), work: work.clone() }
     }
 
@@ -136,24 +136,27 @@ impl Variables {
         self
     }
 
-    pub(super) fn lens(&self, purpose: Purpose) -> Arc<Lens> {
-        Arc::new(Lens {
-            purpose,
+    pub(super) fn render_state(&self, mode: RenderMode) -> Arc<RenderState> {
+        Arc::new(RenderState {
+            mode,
             spellings: Mutex::default(),
             work: self.work.clone(),
             steps: AtomicU64::new(0),
         })
     }
 
-    pub(super) fn seen_through(&self, lens: &Arc<Lens>) -> Value {
-        let values = self.values.iter().filter_map(|(name, json)| Some((name.as_str(), lens.view(json)?)));
-        Value::from_pairs(values.chain([(Lens::VARIABLE, Value::from_dyn_object(lens.clone()))]))
+    pub(super) fn to_engine_value(&self, render_state: &Arc<RenderState>) -> Value {
+        let values =
+            self.values.iter().filter_map(|(name, json)| Some((name.as_str(), render_state.view(json)?)));
+        Value::from_pairs(
+            values.chain([(RenderState::VARIABLE, Value::from_dyn_object(render_state.clone()))]),
+        )
     }
 }
 
 /// What a rendering is for, which decides how it sees nulls and decimals.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Purpose {
+pub(super) enum RenderMode {
     Value,
     Text,
     Id,
@@ -161,23 +164,23 @@ pub(super) enum Purpose {
 }
 
 #[derive(Debug)]
-pub(super) struct Lens {
-    pub purpose: Purpose,
+pub(super) struct RenderState {
+    pub mode: RenderMode,
     /// How each float that was read is written, so that `1.50` can be compared and still prints so.
     spellings: Mutex<HashMap<u64, String>>,
-    work: Work,
+    work: StepCounter,
     /// How many of the engine's steps in this rendering `work` has been told of.
     steps: AtomicU64,
 }
 
-impl Object for Lens {}
+impl Object for RenderState {}
 
 /// For text, a null is an empty string marked as safe, which no filter or `~` turns into "none".
 pub(super) fn is_null(value: &Value) -> bool {
     value.is_none() || (value.is_safe() && value.as_str() == Some(""))
 }
 
-impl Lens {
+impl RenderState {
     pub const VARIABLE: &str = "__lens";
 
     pub fn count_steps(&self, state: &State) -> Result<(), Error> {
@@ -196,16 +199,18 @@ impl Lens {
             return Some(error.into());
         }
         if !is_scalar {
-            return Some(Value::from_object(View { json: json.clone(), lens: self.clone() }));
+            return Some(Value::from_object(View { json: json.clone(), render_state: self.clone() }));
         }
-        Some(match (Node::read(&json.raw), self.purpose) {
+        Some(match (Node::read(&json.raw), self.mode) {
             (Err(message), _) => invalid(format!("a field {message}")),
-            (Ok(Node::Null), Purpose::Id | Purpose::UrlPath) => return None,
-            (Ok(Node::Text(text)), Purpose::Id | Purpose::UrlPath) if text.trim().is_empty() => return None,
-            (Ok(Node::Text(text)), Purpose::Id) => {
+            (Ok(Node::Null), RenderMode::Id | RenderMode::UrlPath) => return None,
+            (Ok(Node::Text(text)), RenderMode::Id | RenderMode::UrlPath) if text.trim().is_empty() => {
+                return None;
+            }
+            (Ok(Node::Text(text)), RenderMode::Id) => {
                 limits::refuse_rounded_id(&text).map_or_else(invalid, |()| text.into())
             }
-            (Ok(Node::Null), Purpose::Text) => Value::from_safe_string(String::new()),
+            (Ok(Node::Null), RenderMode::Text) => Value::from_safe_string(String::new()),
             (Ok(Node::Text(text)), _) => text.into(),
             (Ok(Node::Number(digits)), _) => self.number(digits),
             (Ok(Node::Bool), _) => (json.raw.get() == "true").into(),
@@ -218,7 +223,7 @@ impl Lens {
             return i64::try_from(integer).map_or_else(|_| integer.into(), Value::from);
         }
         match digits.parse::<f64>() {
-            Ok(float) if self.purpose != Purpose::Id => {
+            Ok(float) if self.mode != RenderMode::Id => {
                 self.spellings
                     .lock()
                     .unwrap_or_else(PoisonError::into_inner)
@@ -274,7 +279,7 @@ impl Lens {
 #[derive(Debug)]
 struct View {
     json: Arc<Json>,
-    lens: Arc<Lens>,
+    render_state: Arc<RenderState>,
 }
 
 /// The elements of an array that came straight from the input.
@@ -297,7 +302,7 @@ impl Object for View {
                 .or_else(|| fields.get(&column_name(name))),
             None => elements.get(key.as_usize()?),
         };
-        self.lens.view(child?)
+        self.render_state.view(child?)
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
@@ -306,7 +311,7 @@ impl Object for View {
             ObjectRepr::Seq => Enumerator::Seq(elements.len()),
             _ => {
                 let steps = fields.keys().map(|name| 1 + name.len() as u64 / TEXT_BYTES_PER_STEP).sum();
-                Enumerator::Values(match self.lens.work.add(steps) {
+                Enumerator::Values(match self.render_state.work.add(steps) {
                     Ok(()) => fields.keys().map(|name| name.as_str().into()).collect(),
                     Err(error) => vec![error.into()],
                 })

@@ -8,11 +8,12 @@ use std::sync::{
 
 use minijinja::{Error, ErrorKind};
 
-/// In steps and not in time, so that a message has the same outcome on every machine.
+/// Counts the work that templates do for one message. It counts steps instead of time, so that a message has
+/// the same outcome on every machine.
 #[derive(Debug, Clone, Default)]
-pub struct Work(Arc<AtomicU64>);
+pub struct StepCounter(Arc<AtomicU64>);
 
-impl Work {
+impl StepCounter {
     pub const MOST_STEPS: u64 = 5_000_000;
 
     pub fn is_over_limit(&self) -> bool {

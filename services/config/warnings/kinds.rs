@@ -63,7 +63,7 @@ pub(super) fn check(config: &Config, drafted: &BTreeSet<String>) -> Vec<Warning>
     warnings
 }
 
-/// Why all that the rule proposes would be invalid.
+/// Explains why every proposal of the rule would be invalid, if that is so.
 fn flaw_of(config: &Config, source: &Source, rule: &Rule) -> Option<(String, &'static str)> {
     let kind = fixed_kind(rule);
     if let Some(kind) = kind.as_ref().filter(|kind| !source.kinds.allows(kind)) {
@@ -81,7 +81,7 @@ fn flaw_of(config: &Config, source: &Source, rule: &Rule) -> Option<(String, &'s
     })
 }
 
-/// `None` if it depends on the message.
+/// Returns the kind that the rule always proposes, or `None` if the kind depends on the message.
 fn fixed_kind(rule: &Rule) -> Option<String> {
     let kind = rule.kind.paths().is_empty().then(|| rule.kind.id(&Variables::default()))?;
     Some(kind.ok()?.to_ascii_lowercase())
@@ -97,7 +97,7 @@ fn can_propose(source: &Source, kind: &str) -> bool {
     source.kinds.allows(kind) && (source.is_native() || source.rules.iter().any(gives_it))
 }
 
-/// The fix, if one of the names is close.
+/// Suggests a correction, if one of the names is close to this kind.
 fn closest(kind: &str, names: BTreeSet<String>) -> Option<String> {
     let names: Vec<&str> = names.iter().map(String::as_str).collect();
     similar::get_close_matches(kind, &names, 1, LIKENESS).first().map(|name| format!("did you mean {name}?"))

@@ -8,7 +8,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use super::{Config, Destination};
 
-/// It names a setting, and never quotes a secret.
+/// A warning names a setting and never quotes a secret.
 pub struct Warning {
     pub what: String,
     pub fix: String,
@@ -21,7 +21,7 @@ impl Warning {
 }
 
 impl Config {
-    /// `drafted` holds the kinds that have a draft, as far as that is known.
+    /// Lists likely mistakes in the config. `drafted` holds the kinds that are known to have a draft.
     pub fn warnings(&self, drafted: &BTreeSet<String>) -> Vec<Warning> {
         let mut warnings = kinds::check(self, drafted);
         warnings.extend(templates::check(self));
@@ -29,7 +29,7 @@ impl Config {
         warnings
     }
 
-    /// Each destination once, with its place in the config.
+    /// Lists each destination once, with the name of its table in the config.
     pub fn destinations(&self) -> impl Iterator<Item = (String, &Destination)> {
         let default = self.other_kinds.destination.as_ref();
         let own = self.kinds.values().filter(move |kind| {

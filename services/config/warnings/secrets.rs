@@ -28,7 +28,7 @@ pub(super) fn check(config: &Config) -> Vec<Warning> {
     warnings
 }
 
-/// As a shell, a template or another program's config would write one.
+/// Whether the text is a variable as a shell, a template or another program's config would write one.
 fn looks_like_a_variable(text: &str) -> bool {
     let is_name = |name: &str| {
         name.starts_with(|first: char| first.is_ascii_uppercase())
@@ -45,7 +45,7 @@ fn looks_like_a_variable(text: &str) -> bool {
         || Secret::is_reference(&last_word.to_ascii_lowercase())
 }
 
-/// Those that let their holder in, and that the operator chooses.
+/// Lists the tokens of sources and users. The operator chooses these, so they can be too short.
 fn tokens(config: &Config) -> Vec<(String, &Secret)> {
     let sources =
         config.sources.iter().map(|(name, source)| (format!("sources.{name}.token"), &source.token));

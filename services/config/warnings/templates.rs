@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 
 use super::Warning;
-use crate::config::{Config, HeaderSetting, Rule, template::Code};
+use crate::config::{Config, HeaderSetting, Rule, template::Compiled};
 
 #[derive(Default)]
-struct Findings(BTreeSet<String>);
+struct UnknownNames(BTreeSet<String>);
 
-impl Findings {
-    fn look<'a, C: Code + 'a>(&mut self, setting: &str, code: impl IntoIterator<Item = &'a C>) {
-        let names = code.into_iter().flat_map(Code::unknown_names);
+impl UnknownNames {
+    fn look<'a, C: Compiled + 'a>(&mut self, setting: &str, code: impl IntoIterator<Item = &'a C>) {
+        let names = code.into_iter().flat_map(Compiled::unknown_names);
         self.0.extend(names.map(|name| format!("{setting}: {name} does not exist")));
     }
 
@@ -41,7 +41,7 @@ impl Findings {
 }
 
 pub(super) fn check(config: &Config) -> Vec<Warning> {
-    let mut findings = Findings::default();
+    let mut findings = UnknownNames::default();
     for (name, source) in &config.sources {
         for (number, rule) in (1..).zip(&source.rules) {
             findings.look_at_rule(&format!("sources.{name}, rule {number}"), rule);

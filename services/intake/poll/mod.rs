@@ -19,10 +19,10 @@ use std::{collections::HashSet, sync::Arc, time::Duration};
 use anyhow::Context as _;
 use bytes::Bytes;
 use chrono::{TimeDelta, Utc};
-use pages::{Api, Failure};
+use pages::{FetchError, PolledApi};
 use tracing::warn;
 
-/// Above the time that one page may take.
+/// This is longer than the request for one page may take.
 const LEASE: TimeDelta = TimeDelta::seconds(45);
 /// A `Retry-After` up to this long is waited out within the run.
 const SHORT_WAIT: Duration = Duration::from_secs(10);
@@ -34,7 +34,7 @@ pub(super) struct Poller {
     config: Arc<Config>,
     broker: Broker,
     shutdown: Shutdown,
-    api: Api,
+    api: PolledApi,
     watching_since: Time,
     state: PollState,
     sequence: u64,
@@ -49,7 +49,7 @@ impl Poller {
             config: environment.config.clone(),
             broker: environment.broker.clone(),
             shutdown: environment.shutdown.clone(),
-            api: Api::new(name, poll)?,
+            api: PolledApi::new(name, poll)?,
             watching_since: Utc::now(),
             state: PollState::default(),
             sequence: 0,
@@ -76,7 +76,7 @@ impl Poller {
         }
     }
 
-    /// Returns how long to sleep.
+    /// Runs the poll if it is due, and returns how long to sleep afterwards.
     async fn run_if_due(&mut self, source: &Source, poll: &Poll) -> anyhow::Result<Duration> {
         let StoredPollState { state, sequence } = self.broker.poll_state(&self.name).await?;
         if sequence != self.sequence {
@@ -100,20 +100,20 @@ impl Poller {
         let mut blocked_until = None;
         match self.shutdown.clone().unless_begun(self.read_pages(source, poll)).await {
             Some(Ok(run)) => self.state.last_good_run = Some(run),
-            Some(Err(Failure { message, retry_after })) => {
+            Some(Err(FetchError { message, retry_after })) => {
                 warn!("the poll of {} failed: {message}", self.name);
                 blocked_until = retry_after.map(|wait| Utc::now() + wait);
                 self.state.last_error =
                     Some(PollError { at: Utc::now(), message: limits::clip(&message, limits::REASON_BYTES) });
             }
-            // Cut short by shutdown, so it is still due.
+            // Shutdown cut the run short, so it is still due.
             None => self.state.last_started_at = earlier_start,
         }
         self.save(blocked_until).await?;
         Ok(Duration::ZERO)
     }
 
-    /// False if another replica has taken over.
+    /// Saves the poll's state. Returns false if another replica has taken over.
     async fn save(&mut self, blocked_until: Option<Time>) -> anyhow::Result<bool> {
         self.state.blocked_until = blocked_until;
         let sequence = self.broker.replace_poll_state(&self.state, self.sequence).await?;
@@ -125,7 +125,7 @@ impl Poller {
         self.save(Some(Utc::now() + LEASE)).await?.then_some(()).context("another replica took over the run")
     }
 
-    async fn read_pages(&mut self, source: &Source, poll: &Poll) -> Result<GoodRun, Failure> {
+    async fn read_pages(&mut self, source: &Source, poll: &Poll) -> Result<GoodRun, FetchError> {
         let earlier = std::mem::take(&mut self.last_items);
         let (mut seen, mut items, mut url) = (HashSet::new(), 0, poll.url.0.clone());
         let mut last_blank = None;
@@ -136,7 +136,7 @@ impl Poller {
             let mut messages = Vec::new();
             for item in &page.items {
                 let payload = Bytes::copy_from_slice(item.raw().get().as_bytes());
-                // By arrival nothing later can tell a repeat, so it is dropped here.
+                // With versions by arrival, no later step can recognize a repeat, so it is dropped here.
                 let hash =
                     (source.versions == VersionMode::Arrival).then(|| Digest::of_concatenation(&[&payload]));
                 seen.extend(hash);
@@ -149,7 +149,8 @@ impl Poller {
             }
             let stored: Result<Vec<_>, _> = self.broker.publish_all(&messages).await.into_iter().collect();
             stored.context("cannot store an item")?;
-            // A feed links on for ever. One empty page is not yet its end, since an API may filter after paging.
+            // Some feeds always link to a next page. One empty page is not yet the end, since an API may
+            // filter after paging.
             let has_run_dry = page.blank.is_some() && page.blank == last_blank;
             last_blank = page.blank;
             match page.next?.filter(|_| !has_run_dry) {
@@ -163,10 +164,14 @@ impl Poller {
         Err(format!("stopped at max_pages = {}, with more to read", poll.max_pages).into())
     }
 
-    async fn fetch_patiently(&mut self, poll: &Poll, url: &url::Url) -> Result<pages::Page, Failure> {
+    async fn fetch_patiently(
+        &mut self,
+        poll: &Poll,
+        url: &url::Url,
+    ) -> Result<pages::FetchedPage, FetchError> {
         for _ in 1..TRIES_PER_PAGE {
             match self.api.fetch(poll, url).await {
-                Err(Failure { retry_after: Some(wait), .. }) if wait <= SHORT_WAIT => {
+                Err(FetchError { retry_after: Some(wait), .. }) if wait <= SHORT_WAIT => {
                     self.renew().await?;
                     tokio::time::sleep(wait).await;
                 }

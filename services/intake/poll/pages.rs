@@ -16,31 +16,31 @@ use url::Url;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
-pub(super) struct Api {
+pub(super) struct PolledApi {
     client: reqwest::Client,
     headers: HeaderMap,
 }
 
-pub(super) struct Page {
+pub(super) struct FetchedPage {
     pub items: Vec<Arc<Json>>,
     /// The hash of the answer, if it has no items.
     pub blank: Option<Digest>,
-    /// A bad link does not cost the page its items.
+    /// The next page's URL. Its error is kept apart, so that a bad link does not lose this page's items.
     pub next: Result<Option<Url>, String>,
 }
 
-pub(super) struct Failure {
+pub(super) struct FetchError {
     pub message: String,
     pub retry_after: Option<Duration>,
 }
 
-impl<E: std::fmt::Display> From<E> for Failure {
+impl<E: std::fmt::Display> From<E> for FetchError {
     fn from(error: E) -> Self {
         Self { message: format!("{error:#}"), retry_after: None }
     }
 }
 
-impl Api {
+impl PolledApi {
     pub fn new(source: &str, poll: &Poll) -> anyhow::Result<Self> {
         let mut headers =
             secret_headers(&poll.headers, poll.bearer.as_ref(), &format!("sources.{source}.poll"))?;
@@ -48,7 +48,7 @@ impl Api {
         Ok(Self { client: http::client(poll.url.0.as_str(), TIMEOUT)?, headers })
     }
 
-    pub async fn fetch(&self, poll: &Poll, url: &Url) -> Result<Page, Failure> {
+    pub async fn fetch(&self, poll: &Poll, url: &Url) -> Result<FetchedPage, FetchError> {
         let response =
             self.client.get(url.clone()).headers(self.headers.clone()).send().await.map_err(cause_of)?;
         let (status, headers) = (response.status(), response.headers().clone());
@@ -58,7 +58,7 @@ impl Api {
             } else {
                 ""
             };
-            return Err(Failure {
+            return Err(FetchError {
                 message: format!("the API answered {status}{hint}"),
                 retry_after: retry_after(&headers),
             });
@@ -78,7 +78,7 @@ impl Api {
         let (variables, items) =
             read(&body).or_else(|error| if is_lines { read(&array_of_lines(&body)) } else { Err(error) })?;
         let blank = items.is_empty().then(|| Digest::of_concatenation(&[&body]));
-        Ok(Page { items, blank, next: next_page(poll, url, &headers, &variables) })
+        Ok(FetchedPage { items, blank, next: next_page(poll, url, &headers, &variables) })
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use futures_util::TryStreamExt;
 
-use super::subject::{Finding, Subject};
+use super::target::{ErasureStep, ErasureTarget};
 use crate::{
     broker::{Broker, Outgoing},
     contract::Stream,
@@ -13,7 +13,7 @@ use crate::{
 };
 
 #[derive(Default)]
-pub struct Report {
+pub struct ErasureReport {
     /// No event from before the erasure still waits in the outbox.
     pub is_published: bool,
     pub erased: u64,
@@ -23,8 +23,8 @@ pub struct Report {
     pub mentions: BTreeSet<Digest>,
 }
 
-pub(super) async fn erase(subject: &mut Subject<'_>, broker: &Broker) -> anyhow::Result<Report> {
-    let (mut report, progress) = (Report::default(), progress("messages read"));
+pub(super) async fn erase(target: &mut ErasureTarget<'_>, broker: &Broker) -> anyhow::Result<ErasureReport> {
+    let (mut report, progress) = (ErasureReport::default(), progress("messages read"));
     // Events first: they name the drafts and receipts that the other streams are searched for.
     for stream in [Stream::Events, Stream::Sends, Stream::Commands, Stream::Intake] {
         let worked = match stream {
@@ -37,16 +37,16 @@ pub(super) async fn erase(subject: &mut Subject<'_>, broker: &Broker) -> anyhow:
             let (sequence, address) = (message.seq, message.subject.clone());
             progress.inc(1);
             let finding = match stream {
-                Stream::Events => subject.in_event(&message),
-                Stream::Intake => subject.in_intake(&broker.as_intake(message)),
-                _ => subject.in_send_or_command(&message),
+                Stream::Events => target.in_event(&message),
+                Stream::Intake => target.in_intake(&broker.as_intake(message)),
+                _ => target.in_send_or_command(&message),
             };
             match finding {
-                Finding::Unrelated => first_kept = first_kept.or(Some(sequence)),
-                Finding::Mention(receipt) => _ = report.mentions.insert(receipt),
+                ErasureStep::Unrelated => first_kept = first_kept.or(Some(sequence)),
+                ErasureStep::Mention(receipt) => _ = report.mentions.insert(receipt),
                 _ if sequence > worked => report.unworked += 1,
-                Finding::Delete | Finding::Replace(_) => {
-                    if let Finding::Replace(blank) = finding {
+                ErasureStep::Delete | ErasureStep::Replace(_) => {
+                    if let ErasureStep::Replace(blank) = finding {
                         broker
                             .publish(&Outgoing {
                                 subject: address,

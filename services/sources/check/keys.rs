@@ -6,14 +6,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use chrono::Utc;
 use serde_json::Value;
 
-use super::{Test, Trial, sample::Entry};
+use super::{SourceCheck, TestResult, sample::Entry};
 use crate::{
     domain::{Digest, Item, Proposal},
     sources::rows::Row,
     support::visible::count,
 };
 
-/// Fields that say whose an item is.
+/// The names of fields that tell whom an item belongs to.
 const OWNERS: &[&str] = &[
     "account",
     "brand",
@@ -50,10 +50,10 @@ const EDITABLE: &[&str] = &[
 ];
 const ROWS_EDITED: usize = 100;
 
-pub(super) fn examine(trial: &Trial<'_>) -> Vec<Test> {
-    let mut tests = vec![shared_keys(trial), editable_keys(trial)];
-    if let Some(later) = &trial.later {
-        let (first, later) = (trial.first.by_key(), later.by_key());
+pub(super) fn examine(check: &SourceCheck<'_>) -> Vec<TestResult> {
+    let mut tests = vec![shared_keys(check), editable_keys(check)];
+    if let Some(later) = &check.later {
+        let (first, later) = (check.first.by_key(), later.by_key());
         tests.extend([moved_keys(&first, &later), flat_versions(&first, &later)]);
     }
     tests
@@ -102,9 +102,9 @@ fn is_owner(pointer: &str) -> bool {
     OWNERS.contains(&last_word(owner).as_str())
 }
 
-fn shared_keys(trial: &Trial<'_>) -> Test {
+fn shared_keys(check: &SourceCheck<'_>) -> TestResult {
     let (mut faults, mut histories) = (Vec::new(), 0);
-    for entries in trial.samples().flat_map(|sample| sample.by_key().into_values()) {
+    for entries in check.samples().flat_map(|sample| sample.by_key().into_values()) {
         let fault = entries.windows(2).find_map(|pair| {
             let sign = sign_of_two_items(&pair[0], &pair[1])?;
             Some(format!(
@@ -125,7 +125,7 @@ fn shared_keys(trial: &Trial<'_>) -> Test {
             count(histories, "key")
         ),
     };
-    Test { name: "shared keys", summary, faults }
+    TestResult { name: "shared keys", summary, faults }
 }
 
 fn sign_of_two_items(one: &Entry<'_>, other: &Entry<'_>) -> Option<String> {
@@ -150,14 +150,14 @@ fn order(one: &Proposal, other: &Proposal) -> std::cmp::Ordering {
 }
 
 /// Edits each text of a row in turn, and sees whether the key follows.
-fn editable_keys(trial: &Trial<'_>) -> Test {
+fn editable_keys(check: &SourceCheck<'_>) -> TestResult {
     let mut culprits = BTreeMap::new();
-    for (row, items) in trial.first.rows.iter().take(ROWS_EDITED) {
+    for (row, items) in check.first.rows.iter().take(ROWS_EDITED) {
         let keys_of = |payload: &Value| -> Vec<Digest> {
             let edited = Row { line: row.line, json: Ok(payload.to_string()), is_csv: row.is_csv };
-            trial
+            check
                 .source
-                .map(trial.config, &edited)
+                .map(check.config, &edited)
                 .1
                 .iter()
                 .filter_map(Item::proposal)
@@ -182,11 +182,11 @@ fn editable_keys(trial: &Trial<'_>) -> Test {
     let describe = |(pointer, line): (String, u64)| {
         format!(
             "{} line {line}: the key depends on `{}`, so editing that text would open a second draft",
-            trial.first.name,
+            check.first.name,
             dotted(&pointer)
         )
     };
-    Test {
+    TestResult {
         name: "editable keys",
         summary: "a key must not depend on editable text".into(),
         faults: culprits.into_iter().map(describe).collect(),
@@ -194,7 +194,7 @@ fn editable_keys(trial: &Trial<'_>) -> Test {
 }
 
 /// Recognizes an item in both files by its ids or its content, without using its key.
-fn moved_keys(first: &ByKey<'_>, later: &ByKey<'_>) -> Test {
+fn moved_keys(first: &ByKey<'_>, later: &ByKey<'_>) -> TestResult {
     let by_ids = |entry: &Entry<'_>| {
         let ids: BTreeMap<String, Value> = fields_of(entry.row)
             .into_iter()
@@ -232,14 +232,14 @@ fn moved_keys(first: &ByKey<'_>, later: &ByKey<'_>) -> Test {
             }
         }
     }
-    Test {
+    TestResult {
         name: "moved keys",
         summary: "an item must keep its key between the files".into(),
         faults: faults.into_iter().collect(),
     }
 }
 
-/// The entries whose sign no other key of their kind has.
+/// Keeps the entries whose identifying value is shared by no other key of their kind.
 fn unique_by<'a>(
     by_key: &ByKey<'a>,
     sign_of: &dyn Fn(&Entry<'_>) -> Option<String>,
@@ -256,7 +256,7 @@ fn unique_by<'a>(
     found.into_iter().filter_map(|(sign, only)| Some((sign, only?))).collect()
 }
 
-fn flat_versions(first: &ByKey<'_>, later: &ByKey<'_>) -> Test {
+fn flat_versions(first: &ByKey<'_>, later: &ByKey<'_>) -> TestResult {
     let (mut faults, mut changed) = (Vec::new(), 0);
     for (key, entries) in later {
         let [old, new] = [first.get(key), Some(entries)]
@@ -275,7 +275,7 @@ fn flat_versions(first: &ByKey<'_>, later: &ByKey<'_>) -> Test {
             ));
         }
     }
-    Test {
+    TestResult {
         name: "versions",
         summary: format!("a version must rise with a change, and {} changed", count(changed, "item")),
         faults,

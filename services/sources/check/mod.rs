@@ -12,15 +12,15 @@ use serde::Serialize;
 use super::file::FileSource;
 use crate::{config::Config, domain::VersionMode, store::Store};
 
-/// What every test works on.
-pub struct Trial<'a> {
+/// The config, the source and the sample files that every test of `check` works on.
+pub struct SourceCheck<'a> {
     config: &'a Config,
     source: &'a FileSource,
     first: Sample,
     later: Option<Sample>,
 }
 
-impl<'a> Trial<'a> {
+impl<'a> SourceCheck<'a> {
     pub async fn read(
         config: &'a Config,
         source: &'a FileSource,
@@ -35,7 +35,7 @@ impl<'a> Trial<'a> {
         Ok(Self { config, source, first, later })
     }
 
-    /// The store must be in a scratch schema, which this clears.
+    /// Runs every test. The store must be in a scratch schema, because this clears it.
     pub async fn run(&self, store: &Store) -> anyhow::Result<Findings> {
         let mut tests = passes::run(self, store).await?;
         tests.extend(keys::examine(self));
@@ -52,7 +52,7 @@ impl<'a> Trial<'a> {
 }
 
 #[derive(Serialize)]
-pub struct Test {
+pub struct TestResult {
     pub name: &'static str,
     /// What was seen, or what a pass means.
     pub summary: String,
@@ -61,17 +61,17 @@ pub struct Test {
 
 #[derive(Serialize)]
 pub struct Findings {
-    pub tests: Vec<Test>,
+    pub tests: Vec<TestResult>,
     /// What the samples do not prove.
     pub limits: Vec<String>,
 }
 
-fn limits(trial: &Trial<'_>) -> Vec<String> {
+fn limits(check: &SourceCheck<'_>) -> Vec<String> {
     let mut limits = vec!["Samples cannot prove that the source keeps its ids fixed. If an id changes or is reused, the item gets a second draft or takes another's.".to_owned()];
-    if trial.later.is_none() {
+    if check.later.is_none() {
         limits.push("With one file, nothing shows that keys stay and versions rise. Edit an item at the source, export again, and pass both files.".into());
     }
-    if trial.is_by_arrival() {
+    if check.is_by_arrival() {
         limits.push("With versions = \"arrival\", the last message wins, so the source cannot tell a late retry from a change back.".into());
     }
     limits

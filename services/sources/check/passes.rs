@@ -1,6 +1,6 @@
 //! Runs the samples through the real projector in every awkward way, and reads what it stored.
 
-use super::{Test, Trial, sample::Sample};
+use super::{SourceCheck, TestResult, sample::Sample};
 use crate::{
     contract::DraftQuery,
     domain::{Context, Digest, Draft, Item, OnMatch, Outcome, Proposal, Visibility, Withdraw},
@@ -18,36 +18,36 @@ const OVERLAPPING_RUNS: usize = 4;
 /// The pending drafts, by key.
 type Pending = BTreeMap<Digest, Draft>;
 
-struct Bench<'a> {
-    trial: &'a Trial<'a>,
+struct ScratchRun<'a> {
+    check: &'a SourceCheck<'a>,
     store: &'a Store,
 }
 
-pub(super) async fn run(trial: &Trial<'_>, store: &Store) -> anyhow::Result<Vec<Test>> {
-    let bench = Bench { trial, store };
-    let mut tests = vec![bench.once("once", &trial.first).await?, bench.again().await?];
-    if let Some(later) = &trial.later {
-        tests.push(bench.once("the later file", later).await?);
+pub(super) async fn run(check: &SourceCheck<'_>, store: &Store) -> anyhow::Result<Vec<TestResult>> {
+    let scratch = ScratchRun { check, store };
+    let mut tests = vec![scratch.once("once", &check.first).await?, scratch.again().await?];
+    if let Some(later) = &check.later {
+        tests.push(scratch.once("the later file", later).await?);
     }
-    let in_order = bench.pending().await?;
-    tests.push(bench.changed(&in_order).await?);
-    tests.push(bench.overlapping(&in_order).await?);
-    tests.push(bench.reversed(&in_order).await?);
+    let in_order = scratch.pending().await?;
+    tests.push(scratch.changed(&in_order).await?);
+    tests.push(scratch.overlapping(&in_order).await?);
+    tests.push(scratch.reversed(&in_order).await?);
     Ok(tests)
 }
 
-impl Bench<'_> {
-    /// Mapped afresh, since by arrival each handing-in has a version of its own.
+impl ScratchRun<'_> {
+    /// Maps the rows again for each call, since versions by arrival differ each time that a row is handed in.
     fn arrivals<'s>(&self, samples: impl IntoIterator<Item = &'s Sample>) -> Vec<Arrival> {
         let rows = samples.into_iter().flat_map(|sample| &sample.rows);
-        rows.map(|(row, _)| self.trial.source.map(self.trial.config, row))
+        rows.map(|(row, _)| self.check.source.map(self.check.config, row))
             .map(|(message, items)| Arrival { message, items, stream_sequence: 0, traceparent: None })
             .collect()
     }
 
     async fn hand_in(&self, arrivals: impl IntoIterator<Item = &Arrival>) -> anyhow::Result<()> {
         for batch in arrivals.into_iter().collect::<Vec<_>>().chunks(BATCH_MESSAGES) {
-            project(self.trial.config, self.store, batch).await?;
+            project(self.check.config, self.store, batch).await?;
         }
         Ok(())
     }
@@ -72,7 +72,7 @@ impl Bench<'_> {
             .collect())
     }
 
-    async fn once(&self, name: &'static str, sample: &Sample) -> anyhow::Result<Test> {
+    async fn once(&self, name: &'static str, sample: &Sample) -> anyhow::Result<TestResult> {
         let (arrivals, before) = (self.arrivals([sample]), self.drafts().await?);
         self.hand_in(&arrivals).await?;
         let receipts = arrivals.iter().map(|arrival| arrival.message.receipt);
@@ -99,7 +99,7 @@ impl Bench<'_> {
         let after = self.drafts().await?;
         let revisions = |drafts: &[Draft]| drafts.iter().map(|draft| draft.revision as u64 - 1).sum::<u64>();
         let (new, revised) = ((after.len() - before.len()) as u64, revisions(&after) - revisions(&before));
-        Ok(Test {
+        Ok(TestResult {
             name,
             summary: format!(
                 "{} gave {} and {}",
@@ -111,15 +111,15 @@ impl Bench<'_> {
         })
     }
 
-    async fn again(&self) -> anyhow::Result<Test> {
+    async fn again(&self) -> anyhow::Result<TestResult> {
         let before: BTreeMap<_, _> =
             self.drafts().await?.into_iter().map(|draft| (draft.id, draft)).collect();
-        self.hand_in(&self.arrivals([&self.trial.first])).await?;
+        self.hand_in(&self.arrivals([&self.check.first])).await?;
         let changed = self.drafts().await?.into_iter().filter(|draft| before.get(&draft.id) != Some(draft));
         let faults = changed
             .map(|draft| format!("a rerun changed or added the draft for {}", about(&draft)))
             .collect();
-        Ok(Test {
+        Ok(TestResult {
             name: "again, unchanged",
             summary: "a rerun must leave every draft as it is".into(),
             faults,
@@ -127,8 +127,8 @@ impl Bench<'_> {
     }
 
     /// Proposes other content for every pending draft, one rank above its key's mark.
-    async fn changed(&self, before: &Pending) -> anyhow::Result<Test> {
-        let mut arrivals = self.arrivals(self.trial.samples());
+    async fn changed(&self, before: &Pending) -> anyhow::Result<TestResult> {
+        let mut arrivals = self.arrivals(self.check.samples());
         let other: Context = serde_json::from_str(r#"{"changed by": "draftgate check"}"#)?;
         for arrival in &mut arrivals {
             arrival.items.retain(|item| {
@@ -147,7 +147,7 @@ impl Bench<'_> {
         self.hand_in(&arrivals).await?;
         let (after, mut faults, mut skipped) = (self.pending().await?, Vec::new(), 0);
         for (key, old) in before {
-            let is_skip = self.trial.config.kind(&old.kind).policy.on_match == OnMatch::Skip;
+            let is_skip = self.check.config.kind(&old.kind).policy.on_match == OnMatch::Skip;
             skipped += u64::from(is_skip);
             if !after
                 .get(key)
@@ -164,22 +164,22 @@ impl Bench<'_> {
             "{} to revise in place, and {skipped} to leave alone under on_match = \"skip\"",
             count(before.len() as u64 - skipped, "draft")
         );
-        Ok(Test { name: "with changed content", summary, faults })
+        Ok(TestResult { name: "with changed content", summary, faults })
     }
 
-    async fn overlapping(&self, in_order: &Pending) -> anyhow::Result<Test> {
+    async fn overlapping(&self, in_order: &Pending) -> anyhow::Result<TestResult> {
         self.store.clear_scratch_schema().await?;
         let runs: Vec<Vec<Arrival>> =
-            (0..OVERLAPPING_RUNS).map(|_| self.arrivals(self.trial.samples())).collect();
+            (0..OVERLAPPING_RUNS).map(|_| self.arrivals(self.check.samples())).collect();
         try_join_all(runs.iter().map(|run| self.hand_in(run))).await?;
         let summary = format!("{OVERLAPPING_RUNS} runs at once must end as one does");
-        Ok(Test { name: "overlapping", summary, faults: self.differences(in_order).await? })
+        Ok(TestResult { name: "overlapping", summary, faults: self.differences(in_order).await? })
     }
 
-    async fn reversed(&self, in_order: &Pending) -> anyhow::Result<Test> {
+    async fn reversed(&self, in_order: &Pending) -> anyhow::Result<TestResult> {
         self.store.clear_scratch_schema().await?;
-        self.hand_in(self.arrivals(self.trial.samples()).iter().rev()).await?;
-        Ok(Test {
+        self.hand_in(self.arrivals(self.check.samples()).iter().rev()).await?;
+        Ok(TestResult {
             name: "reversed",
             summary: "the order of arrival must not matter".into(),
             faults: self.differences(in_order).await?,
@@ -193,7 +193,7 @@ impl Bench<'_> {
             expected.iter().chain(actual.iter().filter(|(key, _)| !expected.contains_key(key)))
         {
             // Under `skip` the first proposal is meant to stay, whichever it is.
-            let is_skip = self.trial.config.kind(&draft.kind).policy.on_match == OnMatch::Skip;
+            let is_skip = self.check.config.kind(&draft.kind).policy.on_match == OnMatch::Skip;
             match expected.get(key).zip(actual.get(key)) {
                 Some((one, other)) if is_skip || one.proposed == other.proposed => {}
                 Some(_) => faults.push(format!("the draft for {} ends with other text", about(draft))),

@@ -51,7 +51,8 @@ impl Sample {
         Ok(sample)
     }
 
-    /// Withdrawals are left out: they share a key with a proposal by design.
+    /// Groups the proposals by key. Withdrawals are left out, since they share a key with a proposal by
+    /// design.
     pub fn by_key(&self) -> BTreeMap<Digest, Vec<Entry<'_>>> {
         let mut by_key: BTreeMap<Digest, Vec<Entry<'_>>> = BTreeMap::new();
         for (row, items) in &self.rows {

@@ -46,7 +46,7 @@ pub(super) fn with_decoded_data(event: Arc<Json>) -> Result<Arc<Json>, FieldErro
     Ok(Json::of(&fields))
 }
 
-/// An id is unique only within its source.
+/// Joins the event's source and id, since an id is unique only within its source.
 pub(super) fn event_id(event: &Json) -> Result<String, FieldError> {
     let required =
         |name| event.scalar_at(name).ok_or_else(|| FieldError::new(name, "is required in a CloudEvent"));

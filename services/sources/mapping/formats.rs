@@ -63,12 +63,12 @@ pub fn is_json_lines(content_type: &str) -> bool {
     LINE_TYPES.contains(&media_type(content_type).as_str())
 }
 
-/// Those that are not blank, each with its number.
+/// Lists the lines that are not blank, each with its number.
 pub fn lines(bytes: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
     (1..).zip(bytes.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii)).filter(|(_, line)| !line.is_empty())
 }
 
-/// Values stay text. A name that repeats, or ends in `[]`, gives a list.
+/// Reads a form as a JSON object of strings. A name that repeats, or ends in `[]`, gives a list.
 fn form(bytes: &[u8]) -> Result<Box<RawValue>, FieldError> {
     let pairs = || bytes.trim_ascii().split(|&byte| byte == b'&').filter(|pair| !pair.is_empty());
     if pairs().count() > limits::ITEMS_PER_MESSAGE {
@@ -98,7 +98,7 @@ fn form(bytes: &[u8]) -> Result<Box<RawValue>, FieldError> {
     serde_json::value::to_raw_value(&object).map_err(|error| FieldError::whole(error.to_string()))
 }
 
-/// Strictly, since a lossy reading would put replacement characters into a customer's name.
+/// Decodes strictly, since a lossy reading would put replacement characters into a customer's name.
 fn decode(encoded: &[u8]) -> Result<String, FieldError> {
     let spaced: Vec<u8> = encoded.iter().map(|&byte| if byte == b'+' { b' ' } else { byte }).collect();
     String::from_utf8(percent_decode(&spaced).collect()).map_err(|_| {

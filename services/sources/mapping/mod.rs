@@ -22,12 +22,12 @@ use serde_json::value::RawValue;
 
 use formats::Payload;
 pub use formats::{is_json_lines, lines, media_type};
-use native::Origin;
+use native::MappingInput;
 
 /// The message for a payload that is being handed in now.
 pub fn handed_in(name: &str, source: &Source, mut meta: Meta, payload: Bytes) -> Message {
     if source.versions == VersionMode::Arrival && meta.get(Meta::IDEMPOTENCY_KEY).is_none() {
-        // Equal bytes may be a change back, so the broker must not take them for a repeat.
+        // Equal bytes may undo an earlier change, so the broker must not take them for a repeat.
         meta.0.insert(Meta::NONCE.into(), uuid::Uuid::new_v4().to_string());
     }
     Message::new(name.to_owned(), meta.encode(), payload, chrono::Utc::now())
@@ -48,14 +48,14 @@ fn try_map(config: &Config, message: &Message) -> Result<Vec<Item>, FieldError> 
         .get(&message.source)
         .ok_or_else(|| FieldError::whole(format!("unknown source {}", limits::quote(&message.source))))?;
     let meta = Meta::decode(message.meta.as_deref())?;
-    let origin = Origin { config, source, message, event_id: meta.get(Meta::IDEMPOTENCY_KEY) };
+    let input = MappingInput { config, source, message, event_id: meta.get(Meta::IDEMPOTENCY_KEY) };
     if !source.is_native() {
-        return rules::apply(origin, &meta);
+        return rules::apply(input, &meta);
     }
     let read_native =
         if meta.get(Meta::FORMAT) == Some("csv") { columns::read } else { read_object::<NativeProposal> };
     let read = |place: usize, raw: &RawValue| match read_native(raw) {
-        Ok(native) => origin.item(native, place),
+        Ok(native) => input.item(native, place),
         Err(error) => error.into(),
     };
     let elements = match formats::read(&message.payload, &meta)? {

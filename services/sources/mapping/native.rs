@@ -9,17 +9,17 @@ use crate::{
     },
 };
 
-/// Where an item came from.
+/// The message that is being mapped, with its source and the config.
 #[derive(Clone, Copy)]
-pub(super) struct Origin<'a> {
+pub(super) struct MappingInput<'a> {
     pub config: &'a Config,
     pub source: &'a Source,
     pub message: &'a Message,
-    /// For items that have none of their own.
+    /// The event id for items that have none of their own.
     pub event_id: Option<&'a str>,
 }
 
-impl Origin<'_> {
+impl MappingInput<'_> {
     pub fn item(&self, native: NativeProposal, place: usize) -> Item {
         let name = match self.name(&native) {
             Ok(name) => name,
@@ -115,7 +115,7 @@ impl Origin<'_> {
         let place = (place as u64).to_be_bytes();
         let event: [&[u8]; 2] = match event_id {
             Some(id) => [id.as_bytes(), b""],
-            // Equal bytes may be a change back: A, B, A must end on A.
+            // Equal bytes may undo a change, so they are no repeat: the sequence A, B, A must end on A.
             None if by_arrival => return None,
             None => [&self.message.receipt.0, &place],
         };

@@ -5,12 +5,12 @@ use tracing::warn;
 use super::{
     check_item_count,
     envelope::{self, Envelope},
-    native::Origin,
+    native::MappingInput,
 };
 use crate::{
     config::{
         Provider, Rule,
-        template::{Json, RenderError, Template, Variables, Work},
+        template::{Json, RenderError, StepCounter, Template, Variables},
     },
     contract::{NativeProposal, Scalar, WithdrawFlag},
     domain::{Context, FieldError, Item, KeyName, Message, Meta, json, limits},
@@ -20,21 +20,21 @@ use crate::{
 const RENDERED_BYTES: usize = 32 * 1024 * 1024;
 
 #[derive(Default)]
-struct Run {
+struct RuleRun {
     items: Vec<Item>,
-    /// Rule and item pairs, matching or not.
+    /// How many pairs of a rule and an item were tried, whether or not they matched.
     tried: usize,
     rendered_bytes: usize,
-    work: Work,
+    work: StepCounter,
     /// The first missing field that made a `when` false, which is often why nothing matched.
     hint: Option<String>,
 }
 
-pub(super) fn apply(origin: Origin<'_>, meta: &Meta) -> Result<Vec<Item>, FieldError> {
+pub(super) fn apply(input: MappingInput<'_>, meta: &Meta) -> Result<Vec<Item>, FieldError> {
     let headers = Json::of(&meta.0);
-    let mut run = Run::default();
+    let mut run = RuleRun::default();
     let mut last_event = None;
-    for envelope in envelope::unwrap(origin.source, origin.message, meta)? {
+    for envelope in envelope::unwrap(input.source, input.message, meta)? {
         let Envelope { payload, event, event_id } = match envelope {
             Ok(envelope) => envelope,
             Err(error) => {
@@ -42,19 +42,19 @@ pub(super) fn apply(origin: Origin<'_>, meta: &Meta) -> Result<Vec<Item>, FieldE
                 continue;
             }
         };
-        if origin.source.provider == Some(Provider::Github) && event.as_deref() == Some("ping") {
+        if input.source.provider == Some(Provider::Github) && event.as_deref() == Some("ping") {
             return Ok(vec![Item::Ignored("GitHub's ping only tests the connection".into())]);
         }
         let variables = Variables::counting(&run.work)
             .with("payload", payload)
             .with("headers", headers.clone())
             .with("event", Json::of(&event));
-        let origin = Origin { event_id: event_id.as_deref().or(origin.event_id), ..origin };
-        for (index, rule) in origin.source.rules.iter().enumerate() {
+        let input = MappingInput { event_id: event_id.as_deref().or(input.event_id), ..input };
+        for (index, rule) in input.source.rules.iter().enumerate() {
             let number = index + 1;
-            run.fire(origin, rule, number, &variables).and_then(|()| run.check_limits()).inspect_err(
+            run.fire(input, rule, number, &variables).and_then(|()| run.check_limits()).inspect_err(
                 |error| {
-                    let Message { source, receipt, .. } = origin.message;
+                    let Message { source, receipt, .. } = input.message;
                     warn!("rule {number} of {source} gave up on the message {receipt}: {error}");
                 },
             )?;
@@ -69,16 +69,16 @@ pub(super) fn apply(origin: Origin<'_>, meta: &Meta) -> Result<Vec<Item>, FieldE
     Ok(run.items)
 }
 
-impl Run {
+impl RuleRun {
     fn fire(
         &mut self,
-        origin: Origin<'_>,
+        input: MappingInput<'_>,
         rule: &Rule,
         number: usize,
         variables: &Variables,
     ) -> Result<(), FieldError> {
         let Some(each) = &rule.each else {
-            self.try_one(origin, rule, number, variables);
+            self.try_one(input, rule, number, variables);
             return Ok(());
         };
         match each.items(variables) {
@@ -86,12 +86,12 @@ impl Run {
                 self.tried += elements.len();
                 check_item_count(self.tried)?;
                 elements.into_iter().try_for_each(|item| {
-                    self.try_one(origin, rule, number, &variables.clone().with("item", item));
+                    self.try_one(input, rule, number, &variables.clone().with("item", item));
                     self.check_limits()
                 })
             }
             Err(error) => {
-                // Other events need not have the list.
+                // A missing list is no error for events that the rule does not match.
                 if self.matches(rule, number, variables) {
                     self.fail(number, FieldError::new("each", error.to_string()), None, None);
                 }
@@ -100,7 +100,7 @@ impl Run {
         }
     }
 
-    fn try_one(&mut self, origin: Origin<'_>, rule: &Rule, number: usize, variables: &Variables) {
+    fn try_one(&mut self, input: MappingInput<'_>, rule: &Rule, number: usize, variables: &Variables) {
         if !self.matches(rule, number, variables) {
             return;
         }
@@ -110,7 +110,7 @@ impl Run {
                     [&native.to, &native.subject, &native.body].into_iter().flatten().map(String::len);
                 self.rendered_bytes +=
                     texts.chain(native.context.as_ref().map(|context| context.as_str().len())).sum::<usize>();
-                match origin.item(native, self.items.len()) {
+                match input.item(native, self.items.len()) {
                     Item::Invalid { error, entity, name } => self.fail(number, error, entity, name),
                     item => self.items.push(item),
                 }
@@ -119,7 +119,7 @@ impl Run {
                 number,
                 error,
                 rule.entity.id(variables).ok().map(|entity| limits::clip(&entity, limits::ID_BYTES)),
-                render_key(rule, variables).and_then(|native| origin.name(&native)).ok(),
+                render_key(rule, variables).and_then(|native| input.name(&native)).ok(),
             ),
         }
     }
@@ -129,7 +129,7 @@ impl Run {
             return Err(FieldError::whole(format!(
                 "the rules take more than {} steps for this message; \
                  does a template go through a whole list again for each item?",
-                Work::MOST_STEPS
+                StepCounter::MOST_STEPS
             )));
         }
         if self.rendered_bytes > RENDERED_BYTES {
@@ -169,7 +169,7 @@ fn render_id(
     template.map(|template| template.id(variables).map(Scalar).map_err(failed(field))).transpose()
 }
 
-/// Only the fields that name the key.
+/// Renders only the fields that make up the key.
 fn render_key(rule: &Rule, variables: &Variables) -> Result<NativeProposal, FieldError> {
     Ok(NativeProposal {
         kind: render_id("kind", Some(&rule.kind), variables)?.map(|kind| kind.0),

@@ -15,10 +15,10 @@ use crate::{
     domain::{json, limits},
 };
 
-/// Enough to find the delimiter and the header in.
+/// This much of the file is enough to find the delimiter and the header.
 const SAMPLE_BYTES: u64 = 64 * 1024;
-/// Follows the file as a last row. The parser closes an open quote at the end without a word, and
-/// this then turns up inside a cell.
+/// This marker is appended to the file as a last row. The parser silently closes a quote that is open at the
+/// end, and the marker then turns up inside a cell, which reveals the fault.
 const END: &str = "\u{1}end\u{1}";
 const SAVE_AS_UTF8: &str = "is not UTF-8; save the file as \"CSV UTF-8\"";
 
@@ -81,7 +81,7 @@ fn read_header(titles: &[&str], line: u64) -> anyhow::Result<Vec<String>> {
     Ok(columns)
 }
 
-/// An empty row, or the header again where files were joined.
+/// Whether the row is empty, or repeats the header because files were joined.
 fn is_filler(cells: &[&str], columns: &[String]) -> bool {
     cells.iter().all(|cell| cell.is_empty())
         || (cells.len() == columns.len()

@@ -9,9 +9,9 @@ use super::lines::Lines;
 const DELIMITERS: [u8; 4] = *b"|\t;,";
 const ROWS_EXAMINED: usize = 50;
 
-pub(super) struct Layout {
+pub(super) struct CsvLayout {
     pub delimiter: u8,
-    /// Counts records, which blank lines are not.
+    /// The header's place among the records. Blank lines are not records.
     pub header_index: usize,
 }
 
@@ -19,8 +19,8 @@ pub(super) fn reader<R: Read>(input: R, delimiter: u8) -> csv::Reader<R> {
     csv::ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(input)
 }
 
-/// `None` for a file with nothing in it.
-pub(super) fn find(sample: &[u8]) -> Option<Layout> {
+/// Finds the delimiter and the header, or returns `None` for an empty file.
+pub(super) fn find(sample: &[u8]) -> Option<CsvLayout> {
     let candidates = DELIMITERS.into_iter().filter_map(|delimiter| {
         let records: Vec<ByteRecord> = reader(Lines::new(sample, delimiter), delimiter)
             .byte_records()
@@ -35,12 +35,13 @@ pub(super) fn find(sample: &[u8]) -> Option<Layout> {
             .count();
         // The right delimiter splits the header, and splits the most rows in the same way.
         let score = (filled(header) > 1 && is_all_names(header), fitting * filled(header));
-        Some((score, Layout { delimiter, header_index }))
+        Some((score, CsvLayout { delimiter, header_index }))
     });
     candidates.max_by_key(|(score, _)| *score).map(|(_, layout)| layout)
 }
 
-/// The first row that is about as full as the rows of the table. A title fills a cell or two.
+/// Finds the first row that is about as full as the table's rows. This skips a title, which fills only a cell
+/// or two.
 fn header_index(records: &[ByteRecord]) -> Option<usize> {
     let mut counts: Vec<usize> = records.iter().map(filled).filter(|count| *count > 0).collect();
     counts.sort_unstable();
@@ -61,7 +62,8 @@ pub(super) fn is_blank(record: &ByteRecord) -> bool {
     filled(record) == 0
 }
 
-/// Values mostly have a number, a date or an address among them, and names do not.
+/// Whether the record looks like a header. A row of values mostly has a number, a date or an address, and a
+/// header has none.
 fn is_all_names(record: &ByteRecord) -> bool {
     let is_name = |cell: &[u8]| {
         cell.is_empty()

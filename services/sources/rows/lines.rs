@@ -15,7 +15,7 @@ pub(super) struct Lines<R> {
     delimiter: u8,
     follows_return: bool,
     position: Position,
-    budget: Budget,
+    budget: RowAllowance,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -29,9 +29,9 @@ enum Position {
 
 /// The bytes left for the record that is being read.
 #[derive(Clone)]
-pub(super) struct Budget(Rc<Cell<usize>>);
+pub(super) struct RowAllowance(Rc<Cell<usize>>);
 
-impl Budget {
+impl RowAllowance {
     pub fn refill(&self) {
         self.0.set(ROW_BYTES);
     }
@@ -44,7 +44,7 @@ impl<R> Lines<R> {
             delimiter,
             position: Position::BeforeCell,
             follows_return: false,
-            budget: Budget(Rc::new(Cell::new(ROW_BYTES))),
+            budget: RowAllowance(Rc::new(Cell::new(ROW_BYTES))),
         }
     }
 
@@ -64,7 +64,7 @@ impl<R> Lines<R> {
         Some(byte)
     }
 
-    pub fn budget(&self) -> Budget {
+    pub fn budget(&self) -> RowAllowance {
         self.budget.clone()
     }
 }

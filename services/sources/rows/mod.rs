@@ -26,12 +26,12 @@ pub struct Row {
     pub is_csv: bool,
 }
 
-/// An error ends the file: nothing after it can be told apart.
+/// An error ends the file, because the rows after it cannot be told apart.
 pub type Rows = mpsc::Receiver<anyhow::Result<Row>>;
 
 type Emit<'a> = &'a mut dyn FnMut(Row) -> anyhow::Result<()>;
 
-/// `-` is standard input.
+/// Opens a file of rows. The path `-` means standard input.
 pub fn open(path: &Path) -> anyhow::Result<Rows> {
     let input: Box<dyn Read + Send> = match path.to_str() {
         Some("-") => Box::new(io::stdin()),

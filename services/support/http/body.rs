@@ -22,28 +22,28 @@ use crate::{
     domain::{FieldError, json, limits},
 };
 
-/// Over all requests of this process.
+/// This limit is shared by all requests of the process.
 const BYTES_IN_FLIGHT: usize = 48 * 1024 * 1024;
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 const DISCARD_TIMEOUT: Duration = Duration::from_millis(500);
 /// Room for a whole draft, however its client escapes it.
 const JSON_BODY_BYTES: usize = 4 * limits::DRAFT_BYTES;
 
-/// A body keeps its share of the room until its last copy is dropped, which may be in the queue
+/// A body counts against the process's memory limit until its last copy is dropped, which may be in the queue
 /// of a stalled broker.
-struct Held {
+struct BufferedBody {
     bytes: Vec<u8>,
     share: Option<SemaphorePermit<'static>>,
 }
 
-impl AsRef<[u8]> for Held {
+impl AsRef<[u8]> for BufferedBody {
     fn as_ref(&self) -> &[u8] {
         &self.bytes
     }
 }
 
-impl Held {
-    /// False if there is no room.
+impl BufferedBody {
+    /// Appends a chunk, or returns false if the memory for bodies is used up.
     fn push(&mut self, chunk: &[u8]) -> bool {
         static ROOM: Semaphore = Semaphore::const_new(BYTES_IN_FLIGHT);
         let Ok(share) = ROOM.try_acquire_many(chunk.len() as u32) else { return false };
@@ -65,7 +65,8 @@ pub async fn read_body(body: Body, limit: usize) -> Result<Bytes, Problem> {
     let (limit, declared) = (limit.min(BYTES_IN_FLIGHT), body.size_hint().lower());
     let mut chunks = body.into_data_stream();
     let read = async {
-        let mut held = Held { bytes: Vec::with_capacity(declared.min(limit as u64) as usize), share: None };
+        let mut held =
+            BufferedBody { bytes: Vec::with_capacity(declared.min(limit as u64) as usize), share: None };
         let problem = loop {
             if declared > limit as u64 || held.bytes.len() > limit {
                 break Problem::too_large(limit);
@@ -94,20 +95,20 @@ pub async fn read_body(body: Body, limit: usize) -> Result<Bytes, Problem> {
     })
 }
 
-/// A body without its `Content-Encoding`, or as it came and with the reason.
+/// An unpacked body, or the body as it came with the reason why it could not be unpacked.
 pub struct Unpacked {
     pub bytes: Bytes,
     pub fault: Option<String>,
 }
 
 impl Unpacked {
-    /// For a sender that can be told.
+    /// Turns a body that could not be unpacked into an error, for a sender that can fix its request.
     pub fn or_refuse(self) -> Result<Bytes, FieldError> {
         self.fault.map_or(Ok(self.bytes), |fault| Err(FieldError::whole(fault)))
     }
 }
 
-/// What comes out is held to the limit, and to the room, like a body that came so.
+/// Unpacks a body. The result counts against the size and memory limits like a body that was sent unpacked.
 pub async fn unpack(headers: &HeaderMap, packed: Bytes, limit: usize) -> Result<Unpacked, Problem> {
     let Some(coding) = Coding::of(headers) else { return Ok(Unpacked { bytes: packed, fault: None }) };
     let work = tokio::task::spawn_blocking(move || match hold_unpacked(&coding, &packed, limit) {
@@ -120,9 +121,9 @@ pub async fn unpack(headers: &HeaderMap, packed: Bytes, limit: usize) -> Result<
     work.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
 }
 
-fn hold_unpacked(coding: &Coding, packed: &[u8], limit: usize) -> io::Result<Result<Held, Problem>> {
+fn hold_unpacked(coding: &Coding, packed: &[u8], limit: usize) -> io::Result<Result<BufferedBody, Problem>> {
     let mut reader = coding.reader(packed, limit)?;
-    let (mut held, mut chunk) = (Held { bytes: Vec::new(), share: None }, [0; 32 * 1024]);
+    let (mut held, mut chunk) = (BufferedBody { bytes: Vec::new(), share: None }, [0; 32 * 1024]);
     loop {
         match reader.read(&mut chunk)? {
             0 => return Ok(Ok(held)),

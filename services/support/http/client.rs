@@ -54,7 +54,7 @@ pub async fn excerpt(mut response: reqwest::Response) -> String {
     let start = response.chunk().await.ok().flatten().unwrap_or_default();
     let mut unpacked = Vec::new();
     if let Some(coding) = Coding::of(response.headers()) {
-        // The rest may be missing, which is an error that leaves what was read.
+        // A cut-off body is an error here, but the part that was read is kept.
         _ = coding.reader(&start, 1024).and_then(|mut reader| reader.read_to_end(&mut unpacked));
     }
     match String::from_utf8_lossy(if unpacked.is_empty() { &start } else { &unpacked }).trim() {

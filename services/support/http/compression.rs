@@ -7,7 +7,7 @@ use flate2::read::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 
 use crate::domain::{json, limits};
 
-/// How a body is compressed, by its own account.
+/// The compression that a body's `Content-Encoding` claims.
 pub(super) struct Coding(String);
 
 impl Coding {
@@ -33,8 +33,8 @@ impl Coding {
         Ok(reader.take((limit as u64).saturating_add(1)))
     }
 
-    /// Why bytes that could not be unpacked are of no use. Text is none the worse for a wrong label,
-    /// such as a proxy leaves when it unpacks a body.
+    /// Explains why bytes that could not be unpacked are unusable. Plain text is still usable, since a proxy
+    /// that unpacks a body may leave its label.
     pub fn fault(&self, packed: &[u8], error: &io::Error) -> Option<String> {
         let is_text = str::from_utf8(packed).is_ok();
         (!is_text).then(|| format!("cannot be unpacked as {}: {error}", limits::quote(&self.0)))

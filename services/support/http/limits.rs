@@ -12,10 +12,10 @@ use super::Problem;
 
 pub(super) const HEADER_BYTES: usize = 64 * 1024;
 const REQUESTS_IN_FLIGHT: usize = 2000;
-/// Above a slow body and the longest `wait` together, so only a silent database reaches it.
+/// This exceeds a slow body and the longest `wait` together, so only a silent database reaches it.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(65);
 
-/// A place among the requests in flight. A probe needs none, since a busy process is alive.
+/// Reserves a place among the requests in flight. A health probe needs none, since a busy process is alive.
 pub(super) fn admit<B>(request: &Request<B>) -> Result<Option<SemaphorePermit<'static>>, Problem> {
     static PLACES: Semaphore = Semaphore::const_new(REQUESTS_IN_FLIGHT);
     let header_bytes: usize =

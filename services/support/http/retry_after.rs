@@ -3,7 +3,7 @@ use std::time::Duration;
 use axum::http::{HeaderMap, header};
 use chrono::{DateTime, Utc};
 
-/// So that one wrong header cannot stop a job for good.
+/// A wait is capped, so that one wrong header cannot stop a job for good.
 const LONGEST: Duration = Duration::from_secs(24 * 3600);
 
 /// How long another server asks us to wait, in seconds or until a date.

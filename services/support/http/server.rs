@@ -34,7 +34,7 @@ use crate::support::{backoff::Backoff, metrics::METRICS, shutdown::Shutdown};
 const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
 /// A client that takes nothing of its answer for this long is cut off, which frees what the answer holds.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
-/// Further ones wait in the listener's queue.
+/// Connections beyond this number wait in the listener's queue.
 const CONNECTIONS: usize = 8000;
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
 

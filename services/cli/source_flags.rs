@@ -10,7 +10,7 @@ use crate::{
 };
 
 #[derive(Args)]
-pub struct Origin {
+pub struct SourceFlags {
     #[arg(long, value_parser = |name: &str| Name::try_from(name.to_owned()))]
     pub source: Name,
     /// The `event` for the source's rules, where a webhook would name it in a header
@@ -26,7 +26,7 @@ fn parse_header(text: &str) -> Result<(String, String), &'static str> {
     Ok((name.trim().to_lowercase(), value.trim().to_owned()))
 }
 
-impl Origin {
+impl SourceFlags {
     /// The given config, or that of `dev`. It must have the source.
     pub fn config(&self, file: &ConfigFile) -> anyhow::Result<Config> {
         let path = file

@@ -13,25 +13,25 @@ use crate::{
     sources::mapping,
 };
 
-/// All that is known to belong to the entity.
-pub struct Subject<'a> {
+/// The entity to erase, and all that is known to belong to it.
+pub struct ErasureTarget<'a> {
     pub entity: &'a str,
     pub source: Option<&'a str>,
     /// Whether a message that only holds the id counts as the entity's.
     pub takes_mentions: bool,
-    /// As [`unconditional`] gives it.
+    /// The config after [`unconditional`] has made its rules match every message.
     pub config: Config,
     pub keys: HashSet<Digest>,
     pub drafts: HashSet<Uuid>,
     pub receipts: HashSet<Digest>,
 }
 
-pub(super) enum Finding {
+pub(super) enum ErasureStep {
     Unrelated,
-    /// It holds the id, and nothing says that it is about the entity.
+    /// The message holds the entity's id, but nothing shows that it is about the entity.
     Mention(Digest),
     Delete,
-    /// An event stays in the stream, blanked, or a restore would find a hole.
+    /// The event is replaced by this copy without its text, since a restore would otherwise find a gap.
     Replace(String),
 }
 
@@ -54,7 +54,7 @@ pub(super) fn holds_word(text: &str, word: &str) -> bool {
     })
 }
 
-impl Subject<'_> {
+impl ErasureTarget<'_> {
     fn covers(&self, source: &str) -> bool {
         self.source.is_none_or(|wanted| wanted == source)
     }
@@ -63,40 +63,40 @@ impl Subject<'_> {
         self.keys.contains(&draft.key) || (draft.entity == self.entity && self.covers(&draft.source))
     }
 
-    pub(super) fn in_event(&mut self, message: &StoredMessage) -> Finding {
+    pub(super) fn in_event(&mut self, message: &StoredMessage) -> ErasureStep {
         let is_ours = |event: &CloudEvent<EventData>| {
             self.keys.contains(&event.data.key.id)
                 || event.data.draft.as_ref().is_some_and(|draft| self.owns(draft))
         };
-        let Some(event) = message.json().filter(is_ours) else { return Finding::Unrelated };
+        let Some(event) = message.json().filter(is_ours) else { return ErasureStep::Unrelated };
         self.keys.insert(event.data.key.id);
         self.drafts.extend(event.data.draft.as_ref().map(|draft| draft.id));
         self.receipts.extend(event.data.receipt);
         match event.data.clone().without_text() {
-            blank if blank == event.data => Finding::Unrelated,
-            blank => Finding::Replace(json::to_string(&CloudEvent { data: blank, ..event })),
+            blank if blank == event.data => ErasureStep::Unrelated,
+            blank => ErasureStep::Replace(json::to_string(&CloudEvent { data: blank, ..event })),
         }
     }
 
-    pub(super) fn in_send_or_command(&self, message: &StoredMessage) -> Finding {
+    pub(super) fn in_send_or_command(&self, message: &StoredMessage) -> ErasureStep {
         #[derive(Deserialize)]
-        struct Either {
+        struct SendOrCommand {
             draft: Option<Uuid>,
             data: Option<Draft>,
         }
         match message.json() {
-            Some(Either { draft: Some(id), .. }) if self.drafts.contains(&id) => Finding::Delete,
-            Some(Either { data: Some(draft), .. }) if self.owns(&draft) => Finding::Delete,
-            _ => Finding::Unrelated,
+            Some(SendOrCommand { draft: Some(id), .. }) if self.drafts.contains(&id) => ErasureStep::Delete,
+            Some(SendOrCommand { data: Some(draft), .. }) if self.owns(&draft) => ErasureStep::Delete,
+            _ => ErasureStep::Unrelated,
         }
     }
 
-    pub(super) fn in_intake(&mut self, message: &Message) -> Finding {
+    pub(super) fn in_intake(&mut self, message: &Message) -> ErasureStep {
         if self.receipts.contains(&message.receipt) {
-            return Finding::Delete;
+            return ErasureStep::Delete;
         }
         if !self.covers(&message.source) {
-            return Finding::Unrelated;
+            return ErasureStep::Unrelated;
         }
         if !mapping::map(&self.config, message).iter().any(|item| item.entity() == Some(self.entity)) {
             // A form spells an address with `%40`.
@@ -105,13 +105,13 @@ impl Subject<'_> {
                 percent_decode(&message.payload).decode_utf8_lossy(),
             ];
             if !readings.iter().any(|text| holds_word(text, self.entity)) {
-                return Finding::Unrelated;
+                return ErasureStep::Unrelated;
             }
             if !self.takes_mentions {
-                return Finding::Mention(message.receipt);
+                return ErasureStep::Mention(message.receipt);
             }
         }
         self.receipts.insert(message.receipt);
-        Finding::Delete
+        ErasureStep::Delete
     }
 }
