@@ -9,15 +9,15 @@ use crate::http::request;
 
 pub const KEYS: u64 = 20_000;
 pub const BODY_BYTES: usize = 1024;
-pub const SOURCE_TOKEN: &str = "bench-source";
-pub const REVIEWER_TOKEN: &str = "bench-reviewer";
+pub const SOURCE_TOKEN: &str = "bench-source-token";
+pub const REVIEWER_TOKEN: &str = "bench-reviewer-token";
 pub const GITHUB_SECRET: &str = "bench-github";
 const GITHUB_BYTES: usize = 13 * 1024;
 
 pub fn config() -> String {
     format!(
         "sources.bench.token = '{SOURCE_TOKEN}'\n\
-         sources.arrivals = {{ token = 'arrivals', versions = 'arrival' }}\n\
+         sources.arrivals = {{ token = 'bench-arrivals-token', versions = 'arrival' }}\n\
          users.reviewer = {{ token = '{REVIEWER_TOKEN}', role = 'reviewer' }}\n{}",
         include_str!("../../examples/github-replies/draftgate.toml")
     )
@@ -50,7 +50,7 @@ pub fn ordinary_webhook(index: u64) -> Vec<u8> {
 /// Ordered by arrival, so that each one revises the draft however the connections overtake each other.
 pub fn hot_key_webhook(index: u64) -> Vec<u8> {
     let proposal = proposal(0, 1, &body(index, BODY_BYTES));
-    request("POST /v1/intake/arrivals", "Authorization: Bearer arrivals", &proposal)
+    request("POST /v1/intake/arrivals", "Authorization: Bearer bench-arrivals-token", &proposal)
 }
 
 /// Its bytes are new and its event id is not, so the broker cannot drop it and Postgres must.

@@ -1,6 +1,8 @@
 //! Reads and changes the delivery task for `cancel`, `retry` and `release`. The rules for those are in
 //! `domain/delivery.rs`.
 
+use uuid::Uuid;
+
 use super::gate::{Decision, Gate};
 use crate::{
     contract::Names,
@@ -11,7 +13,6 @@ use crate::{
         tasks::{self, Change, JobName, NewTask},
     },
 };
-use uuid::Uuid;
 
 impl Gate<'_> {
     pub async fn prepare_cancel(&mut self, ledger: &mut Ledger, key: Digest, id: Uuid) -> Decision {

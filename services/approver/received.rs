@@ -1,12 +1,13 @@
 //! Reads a command off the broker.
 
+use serde::Deserialize;
+use uuid::Uuid;
+
 use crate::{
     broker::Delivery,
     contract::{AdminCommand, AdminMessage, AdminVerb, CommandMessage, Names, read_object},
     domain::{Actor, Command, Digest, FieldError, Time, Verb, json},
 };
-use serde::Deserialize;
-use uuid::Uuid;
 
 /// A message of COMMANDS, with what could be read from it.
 pub(super) struct Received {

@@ -8,21 +8,21 @@ mod state;
 mod stored;
 mod streams;
 
-use crate::contract::Names;
 use std::{
     sync::{Arc, atomic::Ordering},
     time::Duration,
 };
 
-use async_nats::{Client, Event, Subscriber, connection::State, jetstream};
-use tracing::{info, warn};
-
 pub use access::BrokerAccess;
 pub use api::{StoredMessage, StreamInfo};
+use async_nats::{Client, Event, Subscriber, connection::State, jetstream};
 pub use consumer::{Consumer, Delivery};
 pub use publish::{Outgoing, PublishError, Stored};
 pub use state::StoredPollState;
 pub use streams::IfMissing;
+use tracing::{info, warn};
+
+use crate::contract::Names;
 
 const META_HEADER: &str = "Draftgate-Meta";
 /// On a replayed message, its first broker time in epoch nanoseconds.

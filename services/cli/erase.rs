@@ -1,5 +1,10 @@
 //! `draftgate erase`: what it found, what it erased, and what it cannot reach.
 
+use std::collections::{BTreeSet, HashSet};
+
+use anyhow::ensure;
+use clap::Args;
+
 use super::{output::print, settings::Deployment};
 use crate::{
     domain::limits,
@@ -11,10 +16,6 @@ use crate::{
         visible::{count, reveal_line},
     },
 };
-use std::collections::{BTreeSet, HashSet};
-
-use anyhow::ensure;
-use clap::Args;
 
 /// How many entities or receipts a line of the report names.
 const NAMED: usize = 10;

@@ -1,3 +1,8 @@
+use anyhow::Context as _;
+use clap::{Args, ValueEnum};
+use nix::sys::socket::{self, Backlog};
+use tokio::net::TcpListener;
+
 use super::settings::{ConfigFile, Logging, Servers};
 use crate::{
     broker::IfMissing,
@@ -9,10 +14,6 @@ use crate::{
     },
     support::{shutdown::Shutdown, trace},
 };
-use anyhow::Context as _;
-use clap::{Args, ValueEnum};
-use nix::sys::socket::{self, Backlog};
-use tokio::net::TcpListener;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum ServiceName {

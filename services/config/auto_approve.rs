@@ -1,9 +1,10 @@
+use serde::Deserialize;
+
 use super::{
     KindName, Name,
     template::{Expression, Variables},
 };
 use crate::domain::{Actor, Allowance, Budget, Draft, KeyState, guards};
-use serde::Deserialize;
 
 /// A rule that approves in a person's place, under the same guards.
 #[derive(Deserialize)]

@@ -21,13 +21,9 @@ mod writer;
 #[cfg(test)]
 mod tests;
 
-use crate::domain::{Budget, Draft, Visibility};
 use std::{collections::BTreeMap, path::Path};
-use template::{DRAFT_VARIABLES, check_variables};
 
 use anyhow::{Context as _, bail, ensure};
-use serde::Deserialize;
-
 pub use auto_approve::AutoApprove;
 pub use destination::{Destination, Endpoint, HeaderSetting, MailServer, Method, Tls};
 pub use handshake::Handshake;
@@ -39,11 +35,15 @@ pub use retention::Retention;
 pub use reviewers::{ChatFormat, Inbox, Notify, Slack};
 pub use rule::Rule;
 pub use secret::{Secret, Secrets, secret_headers};
+use serde::Deserialize;
 pub use source::Source;
+use template::{DRAFT_VARIABLES, check_variables};
 pub use user::User;
 pub use values::{KindFilter, KindName, Name, WebUrl};
 pub use warnings::Warning;
 pub use writer::{Model, ModelApi, ModelWriter};
+
+use crate::domain::{Budget, Draft, Visibility};
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]

@@ -1,10 +1,11 @@
 //! What each provider does, as data: how it signs, and where it names its event.
 
+use serde::Deserialize;
+
 use crate::{
     domain::{OnTie, named_enum},
     support::signing::Algorithm,
 };
-use serde::Deserialize;
 
 named_enum! {
     Provider {

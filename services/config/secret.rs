@@ -1,7 +1,8 @@
+use std::collections::BTreeMap;
+
 use anyhow::{Context as _, bail};
 use reqwest::header::{HeaderMap, HeaderName};
 use serde::Deserialize;
-use std::collections::BTreeMap;
 
 /// A literal, `env:NAME` or `file:PATH`. It has no `Debug`, so it cannot reach a log.
 #[derive(Clone, PartialEq, Deserialize)]

@@ -1,10 +1,11 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize};
+use uuid::Uuid;
+
 use crate::domain::{
     Actor, Changes, Command, Context, Draft, Field, FieldError, Refusal, RefusalCode, Time, Usage, Verb,
     json, limits,
 };
-use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize};
-use uuid::Uuid;
 
 const ID_BYTES: usize = 128;
 

@@ -1,9 +1,10 @@
 //! What the API says about pauses, budgets and model use.
 
-use crate::domain::{Pause, limits};
 use chrono::NaiveDate;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::domain::{Pause, limits};
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Guards {

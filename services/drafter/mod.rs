@@ -7,6 +7,12 @@
 mod answer;
 mod model;
 
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use chrono::Utc;
+use model::{Client, ModelError, Prompt};
+use tracing::warn;
+
 use crate::{
     config::{
         Config, ModelWriter,
@@ -25,11 +31,6 @@ use crate::{
     },
     support::{backoff::Backoff, fail_point, metrics::METRICS},
 };
-use std::{collections::HashMap, sync::Arc, time::Duration};
-
-use chrono::Utc;
-use model::{Client, ModelError, Prompt};
-use tracing::warn;
 
 const DEFAULT_CONCURRENCY: usize = 4;
 /// These attempts add up to about four minutes of backoff.

@@ -1,11 +1,5 @@
 //! One call to an OpenAI-compatible or Anthropic API.
 
-use super::answer::{self, ApiError};
-use crate::{
-    config::{Model, ModelApi, WebUrl, secret_headers},
-    domain::Usage,
-    support::http::{self, cause_of, read_answer, retry_after},
-};
 use std::{
     sync::atomic::{AtomicBool, Ordering::Relaxed},
     time::Duration,
@@ -17,6 +11,13 @@ use reqwest::{
     header::{HeaderMap, HeaderValue},
 };
 use serde_json::{Map, Value, json};
+
+use super::answer::{self, ApiError};
+use crate::{
+    config::{Model, ModelApi, WebUrl, secret_headers},
+    domain::Usage,
+    support::http::{self, cause_of, read_answer, retry_after},
+};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 /// Anthropic requires a limit.

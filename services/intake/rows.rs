@@ -3,6 +3,14 @@
 //! No row is refused and none carries a broker id, so each gets an outcome for this handing-in,
 //! even straight after a config was fixed.
 
+use std::sync::Arc;
+
+use axum::{
+    Json,
+    extract::{Request, State},
+    http::{HeaderMap, header},
+};
+
 use super::{Intake, meta};
 use crate::{
     broker::Outgoing,
@@ -10,13 +18,6 @@ use crate::{
     domain::{FieldError, Message, json},
     sources::mapping,
     support::http::{Problem, Segment, read_body, unpack},
-};
-use std::sync::Arc;
-
-use axum::{
-    Json,
-    extract::{Request, State},
-    http::{HeaderMap, header},
 };
 
 pub(super) async fn accept(

@@ -1,5 +1,14 @@
 //! `/v1/intake/{source}`: one message.
 
+use std::sync::Arc;
+
+use axum::{
+    Json,
+    extract::{Request, State},
+    response::{IntoResponse, Response},
+};
+use chrono::Utc;
+
 use super::{Intake, handshake, meta};
 use crate::{
     broker::Outgoing,
@@ -12,14 +21,6 @@ use crate::{
         trace::{self, Span, SpanKind},
     },
 };
-use std::sync::Arc;
-
-use axum::{
-    Json,
-    extract::{Request, State},
-    response::{IntoResponse, Response},
-};
-use chrono::Utc;
 
 pub(super) async fn accept(
     State(intake): State<Arc<Intake>>,

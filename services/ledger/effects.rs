@@ -1,6 +1,11 @@
 //! The work that events cause, written in the transaction that records them. Nothing else starts
 //! work, so replaying a stream repeats none.
 
+use std::{collections::BTreeMap, time::Duration};
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
 use super::relay::Unpublished;
 use crate::{
     config::Config,
@@ -13,10 +18,6 @@ use crate::{
         tasks::{self, Change, JobName, NewTask},
     },
 };
-use std::{collections::BTreeMap, time::Duration};
-
-use serde::{Deserialize, Serialize};
-use uuid::Uuid;
 
 /// How long a draft must stay still before its card is posted or updated.
 const CARD_DELAY: Duration = Duration::from_secs(1);

@@ -12,6 +12,7 @@ pub mod worker;
 
 use std::collections::{BTreeMap, HashMap};
 
+use relay::{EventBatch, QueuedEvent, Unpublished};
 use uuid::Uuid;
 
 use crate::{
@@ -24,7 +25,6 @@ use crate::{
     },
     support::fail_point,
 };
-use relay::{EventBatch, QueuedEvent, Unpublished};
 
 pub struct Ledger {
     transaction: Transaction,

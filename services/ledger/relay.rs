@@ -1,6 +1,12 @@
 //! Moves outbox rows to the broker. A writer hands over what it has just committed, so nothing is
 //! read back; rows that a crash or an outage left behind are found by a slow poll.
 
+use std::{collections::HashMap, time::Duration};
+
+use anyhow::Context as _;
+use tokio::sync::mpsc;
+use uuid::Uuid;
+
 use crate::{
     broker::{Broker, Outgoing, PublishError, Stored},
     contract::{Names, Stream},
@@ -19,11 +25,6 @@ use crate::{
         trace::{self, Span, SpanKind},
     },
 };
-use std::{collections::HashMap, time::Duration};
-
-use anyhow::Context as _;
-use tokio::sync::mpsc;
-use uuid::Uuid;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// How long a writer waits for a busy lane before it leaves its rows to the poll.

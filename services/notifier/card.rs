@@ -1,12 +1,13 @@
 //! A draft as Slack blocks. All that came from a source is `plain_text`, which mentions nobody and
 //! formats nothing.
 
+use serde_json::{Value, json};
+
 use crate::{
     contract::{DeliveryWarnings, SlackButton},
     domain::{Draft, FieldValue, Status, limits},
     support::visible::{reveal, reveal_line},
 };
-use serde_json::{Value, json};
 
 /// Slack allows 3,000 in a section and 150 in a header, and may count a character as two.
 const SECTION_UNITS: usize = 2900;

@@ -1,11 +1,5 @@
 //! Calls to Slack and to other chat tools, at a pace that they allow.
 
-use super::announcement;
-use crate::{
-    config::{self, ChatFormat, WebUrl, secret_headers},
-    domain::Draft,
-    support::http::{self, cause_of, read_answer, retry_after},
-};
 use std::{
     collections::HashMap,
     sync::{Mutex, PoisonError},
@@ -16,6 +10,13 @@ use reqwest::{RequestBuilder, Response, header::HeaderMap};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 use url::Url;
+
+use super::announcement;
+use crate::{
+    config::{self, ChatFormat, WebUrl, secret_headers},
+    domain::Draft,
+    support::http::{self, cause_of, read_answer, retry_after},
+};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// About one post a second for each channel, and 50 updates a minute in all.

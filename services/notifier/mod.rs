@@ -9,6 +9,10 @@ mod card;
 mod chat;
 mod reminder;
 
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use chat::{ChatError, Slack, Webhook};
+
 use crate::{
     config::{Config, Notify},
     contract::{CommandMessage, DeliveryWarnings, Names},
@@ -25,9 +29,6 @@ use crate::{
         tasks::{self, JobName, NewTask, Task},
     },
 };
-use std::{collections::HashMap, sync::Arc, time::Duration};
-
-use chat::{ChatError, Slack, Webhook};
 
 /// These attempts add up to about a day of backoff.
 const MOST_ATTEMPTS: i32 = 35;

@@ -1,10 +1,10 @@
-//! Pulls messages and maps them to items, while the round before is being committed.
+//! Pulls messages and maps them to items, while the batch before is being committed.
 
 use std::{collections::VecDeque, sync::Arc};
 
 use tokio::sync::mpsc;
 
-use super::{Projector, round::Round};
+use super::Projector;
 use crate::{
     broker::{Consumer, Delivery},
     config::Config,
@@ -16,28 +16,34 @@ use crate::{
 
 pub(super) type Fetched = (Delivery, Arrival);
 
-pub(super) async fn run(projector: Projector, rounds: mpsc::Sender<Round>) {
+/// A batch takes no more messages once it has this many items or bytes.
+const MOST_ITEMS: usize = 1000;
+const MOST_BYTES: usize = 2 * 1024 * 1024;
+
+pub(super) async fn run(projector: Projector, batches: mpsc::Sender<Vec<Fetched>>) {
     let Projector { config, broker, shutdown, .. } = projector;
     let mut consumer = Consumer::new(broker.clone(), Stream::Intake, shutdown.clone());
     let mut waiting = VecDeque::new();
-    // Room is reserved first, so that a round is as fresh and as full as it can be.
-    while let Some(Ok(room)) = shutdown.unless_begun(rounds.reserve()).await {
+    // Room is reserved first, so that a batch is as fresh and as full as it can be.
+    while let Some(Ok(room)) = shutdown.unless_begun(batches.reserve()).await {
         if waiting.is_empty() {
             waiting.extend(consumer.next_batch().await);
         }
-        let mut round = Round::default();
-        while round.has_room()
+        let (mut batch, mut items, mut bytes) = (Vec::new(), 0, 0);
+        while items < MOST_ITEMS
+            && bytes < MOST_BYTES
             && let Some(delivery) = waiting.pop_front()
         {
             let arrival = read_aside(&config, &delivery).await;
-            if let Some((delivery, _)) = round.add((delivery, arrival)) {
-                waiting.push_front(delivery);
-                break;
-            }
-            // Mapping a whole round at once would keep a decision waiting for this thread.
+            items += arrival.items.len();
+            bytes += delivery.payload.len();
+            batch.push((delivery, arrival));
+            // Mapping a whole batch at once would keep a decision waiting for this thread.
             tokio::task::coop::consume_budget().await;
         }
-        room.send(round);
+        if !batch.is_empty() {
+            room.send(batch);
+        }
     }
     for delivery in &waiting {
         broker.give_back(delivery).await;

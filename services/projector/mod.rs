@@ -5,8 +5,12 @@
 
 mod fetch;
 mod housekeeping;
-mod round;
 mod sweep;
+
+use std::sync::Arc;
+
+use fetch::Fetched;
+use tokio::sync::mpsc;
 
 use crate::{
     broker::Broker,
@@ -21,11 +25,6 @@ use crate::{
     store::{self, Store},
     support::{fail_point, shutdown::Shutdown},
 };
-use std::sync::Arc;
-
-use fetch::Fetched;
-use round::Round;
-use tokio::{sync::mpsc, task::JoinSet};
 
 #[derive(Clone)]
 struct Projector {
@@ -42,25 +41,17 @@ pub fn start(environment: &Environment) -> anyhow::Result<Service> {
     let (relay, publishing) = Relay::new(store.clone(), broker.clone());
     let projector = Projector { config, broker, store, relay, shutdown };
     // Fetching, committing and publishing overlap, each on its own batch.
-    let (sender, mut rounds) = mpsc::channel(1);
+    let (sender, mut batches) = mpsc::channel(1);
     Ok(Service::default()
         .with_loop(publishing)
         .with_loop(fetch::run(projector.clone(), sender))
         .with_loop(sweep::run(projector.clone()))
         .with_loop(housekeeping::run(projector.clone()))
         .with_loop(async move {
-            while let Some(round) = rounds.recv().await {
-                settle(&projector, round).await;
+            while let Some(mut batch) = batches.recv().await {
+                batch::settle(&projector, &mut batch, &projector.shutdown).await;
             }
         }))
-}
-
-async fn settle(projector: &Projector, round: Round) {
-    let settle_one = |mut batch: Vec<Fetched>| {
-        let projector = projector.clone();
-        async move { batch::settle(&projector, &mut batch, &projector.shutdown).await }
-    };
-    round.into_batches().map(settle_one).collect::<JoinSet<()>>().join_all().await;
 }
 
 impl BatchWork for Projector {

@@ -1,6 +1,12 @@
 //! `rebuild --from-stream`: brings an empty or older database level with the broker, in one
 //! transaction. It starts no outside work, and holds each delivery that may have happened.
 
+use std::{collections::BTreeMap, ops::RangeInclusive};
+
+use anyhow::bail;
+use futures_util::{StreamExt, TryStreamExt};
+use uuid::Uuid;
+
 use super::{
     KEYS_AT_A_TIME,
     compare::{compare, fold, repair},
@@ -19,11 +25,6 @@ use crate::{
     },
     support::{terminal::progress, visible::count},
 };
-use std::{collections::BTreeMap, ops::RangeInclusive};
-
-use anyhow::bail;
-use futures_util::{StreamExt, TryStreamExt};
-use uuid::Uuid;
 
 const MESSAGES_AT_A_TIME: usize = 200;
 const HOLD_CAUSE: &str = "the database was restored, and does not know whether it was delivered";

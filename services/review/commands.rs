@@ -1,14 +1,5 @@
 //! Turns a request into a command, and waits for the approver's result.
 
-use super::{Review, State, waiting::Waiting};
-use crate::{
-    broker::Outgoing,
-    contract::{CommandMessage, CommandResult, CommandStored, WaitQuery},
-    domain::{Digest, FieldError, Verb, json},
-    server::auth::Caller,
-    store::command_results,
-    support::http::{Params, Problem, Segment, idempotency_key, read_json},
-};
 use std::time::Duration;
 
 use axum::{
@@ -20,6 +11,16 @@ use axum::{
 use futures_util::StreamExt;
 use serde::Serialize;
 use uuid::Uuid;
+
+use super::{Review, State, waiting::Waiting};
+use crate::{
+    broker::Outgoing,
+    contract::{CommandMessage, CommandResult, CommandStored, WaitQuery},
+    domain::{Digest, FieldError, Verb, json},
+    server::auth::Caller,
+    store::command_results,
+    support::http::{Params, Problem, Segment, idempotency_key, read_json},
+};
 
 const RESULT_TIMEOUT: Duration = Duration::from_secs(5);
 

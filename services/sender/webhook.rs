@@ -1,5 +1,14 @@
 //! One attempt at a webhook, signed as Standard Webhooks describes.
 
+use std::collections::BTreeMap;
+
+use anyhow::Context as _;
+use base64::{Engine, engine::general_purpose::STANDARD};
+use chrono::Utc;
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use url::Url;
+use uuid::Uuid;
+
 use super::Attempt;
 use crate::{
     config::{Destination, HeaderSetting, secret_headers},
@@ -10,14 +19,6 @@ use crate::{
         trace,
     },
 };
-use std::collections::BTreeMap;
-
-use anyhow::Context as _;
-use base64::{Engine, engine::general_purpose::STANDARD};
-use chrono::Utc;
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
-use url::Url;
-use uuid::Uuid;
 
 pub(super) struct Client {
     client: reqwest::Client,

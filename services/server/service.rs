@@ -1,3 +1,9 @@
+use std::sync::Arc;
+
+use anyhow::Context as _;
+use axum::Router;
+use futures_util::future::BoxFuture;
+
 use crate::{
     broker::Broker,
     config::Config,
@@ -6,11 +12,6 @@ use crate::{
     store::Store,
     support::shutdown::Shutdown,
 };
-use std::sync::Arc;
-
-use anyhow::Context as _;
-use axum::Router;
-use futures_util::future::BoxFuture;
 
 /// What every service starts from.
 #[derive(Clone)]

@@ -51,13 +51,12 @@ use std::{
 
 use anyhow::Context as _;
 use futures_util::future::BoxFuture;
+pub use migrate::require_known_format;
 use sqlx::{
     AssertSqlSafe, ConnectOptions, Connection, Executor, PgConnection, PgPool, Postgres, Row,
     pool::PoolConnection,
     postgres::{PgConnectOptions, PgPoolOptions},
 };
-
-pub use migrate::require_known_format;
 
 use crate::domain::Time;
 

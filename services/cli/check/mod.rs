@@ -2,6 +2,12 @@
 
 mod scratch;
 
+use std::path::PathBuf;
+
+use anyhow::ensure;
+use clap::Args;
+use scratch::Scratch;
+
 use super::{
     output::{print, print_json},
     settings::ConfigFile,
@@ -11,11 +17,6 @@ use crate::{
     sources::check::{Findings, SourceCheck, TestResult},
     support::visible::{count, reveal_line},
 };
-use std::path::PathBuf;
-
-use anyhow::ensure;
-use clap::Args;
-use scratch::Scratch;
 
 const FINDINGS_SHOWN: usize = 5;
 

@@ -13,10 +13,9 @@ use std::{
 
 use anyhow::Context as _;
 use clap::Args;
-use tracing::warn;
-
 pub use profile::Profile;
 pub use servers::Server;
+use tracing::warn;
 
 use super::{
     output::print,

@@ -16,7 +16,6 @@ use std::{collections::HashSet, fmt, sync::Arc};
 
 use minijinja::{Environment, ErrorKind, value::ValueKind};
 use serde::{Deserialize, Deserializer, de};
-
 pub use structured::JsonTemplate;
 pub use unknown_names::Compiled;
 pub use view::{DRAFT_VARIABLES, Json, Variables, column_name};

@@ -5,12 +5,11 @@ mod components;
 mod openapi;
 mod operation;
 
-use schemars::{JsonSchema, generate::SchemaSettings};
-use serde_json::{Value, json};
-
 use components::{Components, for_output};
 pub use openapi::openapi;
 pub use operation::{Operation, Security};
+use schemars::{JsonSchema, generate::SchemaSettings};
+use serde_json::{Value, json};
 
 use super::{CommandMessage, CommandResult, NativeProposal, ProblemDocument, Receipt};
 use crate::domain::{CloudEvent, Draft, EventData, Verb};

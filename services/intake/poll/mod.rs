@@ -5,6 +5,14 @@
 
 mod pages;
 
+use std::{collections::HashSet, sync::Arc, time::Duration};
+
+use anyhow::Context as _;
+use bytes::Bytes;
+use chrono::{TimeDelta, Utc};
+use pages::{FetchError, PolledApi};
+use tracing::warn;
+
 use crate::{
     broker::{Broker, Outgoing, StoredPollState},
     config::{Config, Poll, Source},
@@ -14,13 +22,6 @@ use crate::{
     sources::mapping,
     support::{backoff::Backoff, shutdown::Shutdown},
 };
-use std::{collections::HashSet, sync::Arc, time::Duration};
-
-use anyhow::Context as _;
-use bytes::Bytes;
-use chrono::{TimeDelta, Utc};
-use pages::{FetchError, PolledApi};
-use tracing::warn;
 
 /// This is longer than the request for one page may take.
 const LEASE: TimeDelta = TimeDelta::seconds(45);

@@ -1,5 +1,10 @@
 //! Fetches one page of a polled API, and finds its items and the next page.
 
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use reqwest::header::{ACCEPT, HeaderMap, HeaderValue, LINK};
+use url::Url;
+
 use crate::{
     config::{
         Poll, secret_headers,
@@ -9,10 +14,6 @@ use crate::{
     sources::mapping,
     support::http::{self, cause_of, read_answer, retry_after},
 };
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
-
-use reqwest::header::{ACCEPT, HeaderMap, HeaderValue, LINK};
-use url::Url;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 

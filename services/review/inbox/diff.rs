@@ -1,13 +1,14 @@
 //! Shows how one content differs from another, word by word, in bounded time and space.
 
-use super::pages::shown;
-use crate::domain::{Content, FieldValue};
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use similar::{ChangeTag, TextDiff};
 use tokio::sync::Semaphore;
 use unicode_segmentation::UnicodeSegmentation;
+
+use super::pages::shown;
+use crate::domain::{Content, FieldValue};
 
 /// For all the comparisons of one request. Past it they become coarser, and stay true.
 const TIME_BUDGET: Duration = Duration::from_millis(200);

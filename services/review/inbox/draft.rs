@@ -1,5 +1,10 @@
 //! The open draft, and what has happened to it since it was opened.
 
+use axum::response::Response;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use uuid::Uuid;
+
 use super::{
     Review,
     diff::{self, Change},
@@ -17,10 +22,6 @@ use crate::{
         visible::{Piece, pieces},
     },
 };
-use axum::response::Response;
-use serde::Deserialize;
-use serde_json::{Value, json};
-use uuid::Uuid;
 
 pub(super) async fn panel(
     review: State,

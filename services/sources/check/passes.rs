@@ -1,5 +1,9 @@
 //! Runs the samples through the real projector in every awkward way, and reads what it stored.
 
+use std::collections::BTreeMap;
+
+use futures_util::future::try_join_all;
+
 use super::{SourceCheck, TestResult, sample::Sample};
 use crate::{
     contract::DraftQuery,
@@ -8,9 +12,6 @@ use crate::{
     store::{Store, listing, receipts},
     support::visible::count,
 };
-use std::collections::BTreeMap;
-
-use futures_util::future::try_join_all;
 
 const BATCH_MESSAGES: usize = 100;
 const OVERLAPPING_RUNS: usize = 4;

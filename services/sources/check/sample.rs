@@ -1,5 +1,9 @@
 //! A sample file, held in memory with what it maps to.
 
+use std::{collections::BTreeMap, path::Path};
+
+use anyhow::ensure;
+
 use crate::{
     config::Config,
     domain::{Digest, Item, Proposal, Withdraw},
@@ -8,9 +12,6 @@ use crate::{
         rows::{self, Row},
     },
 };
-use std::{collections::BTreeMap, path::Path};
-
-use anyhow::ensure;
 
 const MOST_ROWS: usize = 20_000;
 const MOST_BYTES: usize = 64 * 1024 * 1024;

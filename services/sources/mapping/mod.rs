@@ -11,18 +11,18 @@ mod rules;
 #[cfg(test)]
 mod tests;
 
+use bytes::Bytes;
+use formats::Payload;
+pub use formats::{is_json_lines, lines, media_type};
+use native::MappingInput;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+
 use crate::{
     config::{Config, Source},
     contract::{NativeProposal, read_object},
     domain::{FieldError, Item, Message, Meta, VersionMode, limits},
 };
-use bytes::Bytes;
-use serde::de::IgnoredAny;
-use serde_json::value::RawValue;
-
-use formats::Payload;
-pub use formats::{is_json_lines, lines, media_type};
-use native::MappingInput;
 
 /// The message for a payload that is being handed in now.
 pub fn handed_in(name: &str, source: &Source, mut meta: Meta, payload: Bytes) -> Message {
