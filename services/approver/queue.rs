@@ -49,7 +49,7 @@ impl Queue {
 
     /// The next commands, which may be none. Those that it gave before count as worked.
     pub async fn next(&mut self) -> Vec<Delivery> {
-        if self.worked == self.delivered {
+        if self.worked >= self.delivered {
             self.fetch().await;
         }
         let mut commands = self.take_those_in_turn();
