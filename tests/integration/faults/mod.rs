@@ -7,18 +7,16 @@ mod claimers;
 mod evidence;
 mod rig;
 mod schedule;
+mod traffic;
 mod upgrade;
 mod workload;
 
 use std::time::{Duration, Instant};
 
-use agents::Agents;
-use claimers::Claimers;
-use futures_util::future::OptionFuture;
 use rand::{SeedableRng, rngs::StdRng, seq::SliceRandom};
 use rig::Rig;
 use schedule::Fault;
-use workload::Workload;
+use traffic::Traffic;
 
 use crate::support::*;
 
@@ -35,20 +33,9 @@ async fn run(Run { nats_nodes, mut faults, least_messages, messages_per_second }
     let mut random = StdRng::seed_from_u64(seed);
     faults.shuffle(&mut random);
     let mut rig = Rig::start(nats_nodes, None).await;
-    let workload = Workload::start(&rig, seed, messages_per_second);
-    let (claimers, agents) = (Claimers::start(&rig), Agents::start(&rig));
-    rig.until("drafts are being delivered", async |rig| !rig.destination.calls().is_empty()).await;
-    for (what, rows) in [
-        (
-            "a claim has ended",
-            "events WHERE kind = 'claimed_once' AND type IN ('attempted', 'failed', 'sent')",
-        ),
-        ("a tool has not answered", "drafts WHERE kind = 'files' AND may_have_arrived"),
-    ] {
-        rig.until(what, async |rig| rig.system.count(rows).await > 0).await;
-    }
+    let traffic = Traffic::start(&mut rig, seed, messages_per_second).await;
     for fault in &faults {
-        println!("{:>7} messages, then {fault:?}", workload.acknowledged());
+        println!("{:>7} messages, then {fault:?}", traffic.acknowledged());
         fault.strike(&mut rig, &mut random).await;
     }
     rig.until("every fail point has been reached", async |rig| rig.is_undisturbed()).await;
@@ -60,45 +47,12 @@ async fn run(Run { nats_nodes, mut faults, least_messages, messages_per_second }
         rig.system.count(overtaken).await > 0
     })
     .await;
-    while workload.acknowledged() < least_messages {
-        let before = workload.acknowledged();
-        rig.until("messages are taken", async |_| workload.acknowledged() > before).await;
+    while traffic.acknowledged() < least_messages {
+        let before = traffic.acknowledged();
+        rig.until("messages are taken", async |_| traffic.acknowledged() > before).await;
     }
-    check(rig, workload, Some(claimers), Some(agents), &format!("{} faults", faults.len())).await;
-}
-
-/// Ends the workload, lets the system come to rest, and holds the record against the promises.
-async fn check(
-    mut rig: Rig,
-    workload: Workload,
-    claimers: Option<Claimers>,
-    agents: Option<Agents>,
-    ordeal: &str,
-) {
-    let finishing = tokio::spawn(async {
-        tokio::join!(workload.finish(), OptionFuture::from(agents.map(Agents::finish)))
-    });
-    rig.until("the clients have their answers", async |_| finishing.is_finished()).await;
-    rig.recover().await;
-    // Claimers work until no send waits, and may then still have a late report to make.
-    let mut claims = Vec::new();
-    if let Some(claimers) = claimers {
-        let finishing = tokio::spawn(claimers.finish());
-        rig.until("the claimers have reported", async |_| finishing.is_finished()).await;
-        rig.recover().await;
-        claims = finishing.await.unwrap();
-    }
-
-    let (record, tool_calls) = finishing.await.unwrap();
-    let evidence = evidence::gather(&rig, record, claims, tool_calls.unwrap_or_default()).await;
-    let broken = checker::broken_promises(&evidence);
-    println!("{ordeal}; {}", evidence.summary());
-    assert!(
-        broken.is_empty(),
-        "{} broken promises, such as:\n{}",
-        broken.len(),
-        checker::one_of_each(&broken)
-    );
+    println!("{} faults", faults.len());
+    traffic.finish(rig).await.assert_kept();
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -137,6 +137,19 @@ fn as_program(command: &Command, program: &OsStr) -> Command {
 impl Rig {
     /// With `released`, that binary migrates and serves in place of the one under test.
     pub async fn start(nats_nodes: usize, released: Option<&OsStr>) -> Self {
+        let system = System::prepare_with_own_postgres("").await;
+        match (nats_nodes, released) {
+            (1, None) => Self::on(system).await,
+            _ => Self::build(system, nats_nodes, released).await,
+        }
+    }
+
+    /// Runs on whatever servers the system's two URLs name.
+    pub async fn on(system: System) -> Self {
+        Self::build(system, 1, None).await
+    }
+
+    async fn build(mut system: System, nats_nodes: usize, released: Option<&OsStr>) -> Self {
         let destination = StandIn::start(|_, earlier| match destination_takes(earlier) {
             false => Reply::status(503),
             true => Reply::status(200).after(Duration::from_millis(20)),
@@ -158,7 +171,7 @@ impl Rig {
         } else {
             services.retain(|service| *service != "mcp");
         }
-        let mut system = System::prepare_with_own_postgres(&config).await;
+        system.configure(&config);
         let mut ports = vec![port_of(&system.nats_url)];
         ports.extend((1..nats_nodes).map(|_| free_port()));
         let other_nodes = if nats_nodes > 1 { form_cluster(&mut system, &ports).await } else { Vec::new() };

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{check, rig::Rig, workload::Workload};
+use super::{rig::Rig, traffic::Traffic};
 use crate::support::*;
 
 #[tokio::test(flavor = "multi_thread")]
@@ -10,12 +10,12 @@ use crate::support::*;
 async fn both_releases_run_side_by_side_through_an_upgrade() {
     let released = std::env::var_os("DRAFTGATE_RELEASED_BIN").expect("DRAFTGATE_RELEASED_BIN is not set");
     let mut rig = Rig::start(1, Some(&released)).await;
-    let workload = Workload::start(&rig, 1, 60);
+    let traffic = Traffic::start(&mut rig, 1, 60).await;
     rig.until("the release delivers drafts", async |rig| rig.destination.calls().len() >= 20).await;
 
     rig.system.run("", &["migrate"]).await.ok();
-    let (events, acknowledged) = (rig.system.count("events").await, workload.acknowledged());
-    rig.until("intake goes on", async |_| workload.acknowledged() > acknowledged + 200).await;
+    let (events, acknowledged) = (rig.system.count("events").await, traffic.acknowledged());
+    rig.until("intake goes on", async |_| traffic.acknowledged() > acknowledged + 200).await;
     assert_eq!(rig.system.count("events").await, events, "the release wrote past the fence");
     for url in rig.urls("review").iter().cycle().take(50) {
         Answer::to(rig.system.http.get(format!("{url}/v1/drafts")).bearer_auth(REVIEWER)).await.ok();
@@ -36,5 +36,5 @@ async fn both_releases_run_side_by_side_through_an_upgrade() {
     let invalid = "(SELECT FROM outcomes WHERE outcome = 'invalid' UNION ALL
         SELECT FROM command_results WHERE result::json ->> 'code' = 'invalid') marked";
     assert_eq!(rig.system.count(invalid).await, 0);
-    check(rig, workload, None, None, "one upgrade").await;
+    traffic.finish(rig).await.assert_kept();
 }
