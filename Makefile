@@ -1,4 +1,4 @@
-.PHONY: run test test-slow test-firefox test-accessibility test-faults test-upgrade test-matrix test-deploy test-examples test-mcp test-n8n test-oidc test-install test-model lint schemas bench servers test-tools
+.PHONY: run test test-slow test-firefox test-accessibility test-faults test-upgrade test-batches test-matrix test-deploy test-examples test-mcp test-n8n test-oidc test-install test-model lint schemas bench servers test-tools
 
 # Starts `draftgate dev`, hands in the example proposals, and stays up.
 run: servers
@@ -28,6 +28,9 @@ test-faults: servers
 test-upgrade: servers
 	DRAFTGATE_RELEASED_BIN=$$(scripts/build-released) cargo test --locked --test integration -- --ignored --nocapture faults::upgrade
 
+test-batches: servers
+	DRAFTGATE_NATS_SERVER=$$(scripts/fetch-servers nats-newest) cargo test --locked --test integration -- --ignored atomic_batches::
+
 test-matrix: test-tools
 	scripts/test-matrix
 
@@ -49,7 +52,7 @@ schemas:
 	cargo run --locked -- schemas proto-schemas
 
 bench: servers
-	cargo bench --locked --bench pipeline -- $(BENCH)
+	DRAFTGATE_NATS_SERVER=$${DRAFTGATE_NATS_SERVER:-$$(scripts/fetch-servers nats-newest)} cargo bench --locked --bench pipeline -- $(BENCH)
 
 servers:
 	@scripts/install nats-server postgres

@@ -5,6 +5,7 @@ mod baseline;
 mod file;
 mod http;
 mod latency;
+mod prose;
 mod report;
 mod rig;
 mod scale;
@@ -15,14 +16,14 @@ mod usage;
 mod waiters;
 mod workload;
 
-use std::time::Duration;
+use std::{sync::atomic::Ordering, time::Duration};
 
 use clap::{Parser, ValueEnum};
 use report::Report;
 
 #[derive(Parser)]
 struct Arguments {
-    /// The default is all but `sync`, which needs NATS 2.10 or later
+    /// The default is all of them
     measures: Vec<Measure>,
     /// Repeat everything, and end with each figure's median
     #[arg(long, default_value_t = 1)]
@@ -30,6 +31,9 @@ struct Arguments {
     /// How long `webhooks` is sustained
     #[arg(long, default_value_t = 60)]
     seconds: u64,
+    /// Leave the broker at its default, without the `sync_interval: always` that needs NATS 2.10
+    #[arg(long)]
+    unsynced: bool,
     /// Cargo passes it
     #[arg(long, hide = true)]
     bench: bool,
@@ -48,15 +52,15 @@ enum Measure {
     Waiters,
     Scale,
     Idle,
-    Sync,
 }
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
-    let Arguments { mut measures, runs, seconds, .. } = Arguments::parse();
+    let Arguments { mut measures, runs, seconds, unsynced, .. } = Arguments::parse();
     if measures.is_empty() {
-        measures.extend(Measure::value_variants().iter().filter(|measure| **measure != Measure::Sync));
+        measures.extend(Measure::value_variants());
     }
+    rig::IS_UNSYNCED.store(unsynced, Ordering::Relaxed);
     let report = &mut Report::default();
     for _ in 0..runs {
         report.begin_run();
@@ -73,7 +77,6 @@ async fn main() -> anyhow::Result<()> {
                 Measure::Waiters => waiters::measure(report).await,
                 Measure::Scale => scale::measure(report).await,
                 Measure::Idle => scale::idle(report).await,
-                Measure::Sync => throughput::sync_always(report).await,
             }?;
         }
     }

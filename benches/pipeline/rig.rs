@@ -1,9 +1,10 @@
-//! Fresh servers with their default durability, and one `serve` with all services.
+//! Fresh servers that keep what they acknowledge through a power cut, and one `serve` with all services.
 
 use std::{
     env, fs,
     net::{SocketAddr, TcpListener},
     process::{Child, Command, Stdio},
+    sync::atomic::{AtomicBool, Ordering},
     time::{Duration, Instant},
 };
 
@@ -22,6 +23,9 @@ use crate::{
 };
 
 pub const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+/// Whether rigs leave the broker at its default, under which it syncs its disk only now and then.
+pub static IS_UNSYNCED: AtomicBool = AtomicBool::new(false);
 
 fn free_address() -> anyhow::Result<SocketAddr> {
     Ok(TcpListener::bind("127.0.0.1:0")?.local_addr()?)
@@ -68,10 +72,11 @@ pub type CpuSeconds = [Option<f64>; 3];
 
 impl Rig {
     pub async fn start() -> anyhow::Result<Self> {
-        Self::with_nats_settings("").await
+        let is_unsynced = IS_UNSYNCED.load(Ordering::Relaxed);
+        Self::with_nats_settings(if is_unsynced { "" } else { "jetstream { sync_interval: always }" }).await
     }
 
-    pub async fn with_nats_settings(settings: &str) -> anyhow::Result<Self> {
+    async fn with_nats_settings(settings: &str) -> anyhow::Result<Self> {
         let database = Database::start().await?;
         let nats_address = free_address()?;
         let nats = Server::nats(database.directory.path(), nats_address.port(), settings)?;

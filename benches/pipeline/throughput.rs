@@ -141,14 +141,3 @@ pub async fn projectors(report: &mut Report) -> anyhow::Result<()> {
     }
     Ok(())
 }
-
-pub async fn sync_always(report: &mut Report) -> anyhow::Result<()> {
-    let mut rates = Vec::new();
-    for (name, settings) in [("default sync", ""), ("sync always", "jetstream { sync_interval: always }")] {
-        let rig = Rig::with_nats_settings(settings).await?;
-        let rate = sustain_changes(&rig, SHORT_RUN, workload::ordinary_webhook).await?.rate;
-        rates.push(report.add(name, rate, "events/s"));
-    }
-    report.compare("sync always", rates[1], "default sync");
-    Ok(())
-}

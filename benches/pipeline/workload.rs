@@ -6,6 +6,7 @@ use sha2::Sha256;
 use uuid::Uuid;
 
 use crate::http::request;
+pub use crate::prose::body;
 
 pub const KEYS: u64 = 20_000;
 pub const BODY_BYTES: usize = 1024;
@@ -21,13 +22,6 @@ pub fn config() -> String {
          users.reviewer = {{ token = '{REVIEWER_TOKEN}', role = 'reviewer' }}\n{}",
         include_str!("../../examples/github-replies/draftgate.toml")
     )
-}
-
-pub fn body(index: u64, bytes: usize) -> String {
-    let sentence = format!("{index:0>8} Thank you for writing to us. ");
-    let mut body = sentence.repeat(bytes / sentence.len() + 1);
-    body.truncate(bytes);
-    body
 }
 
 pub fn proposal(key: u64, version: u64, body: &str) -> String {

@@ -2,21 +2,22 @@
 
 mod access;
 mod api;
+mod atomic;
+mod batcher;
 mod consumer;
 mod publish;
 mod state;
 mod stored;
 mod streams;
 
-use std::{
-    sync::{Arc, atomic::Ordering},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 pub use access::BrokerAccess;
 pub use api::{StoredMessage, StreamInfo};
-use async_nats::{Client, Event, Subscriber, connection::State, jetstream};
+use async_nats::{Client, Event, Subscriber, jetstream};
+use batcher::Batcher;
 pub use consumer::{Consumer, Delivery};
+use publish::Publisher;
 pub use publish::{Outgoing, PublishError, Stored};
 pub use state::StoredPollState;
 pub use streams::IfMissing;
@@ -39,6 +40,7 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(4);
 pub struct Broker {
     client: Client,
     jetstream: jetstream::Context,
+    batcher: Arc<Batcher>,
     pub names: Arc<Names>,
     stream_replicas: u8,
 }
@@ -70,7 +72,9 @@ impl Broker {
                 anyhow::anyhow!("cannot reach NATS at {} (NATS_URL): {error}", places.join(", "))
             })?;
         let jetstream = jetstream::ContextBuilder::new().timeout(REQUEST_TIMEOUT).build(client.clone());
+        let publisher = Publisher { client: client.clone(), jetstream: jetstream.clone() };
         Ok(Self {
+            batcher: Arc::new(Batcher::start(publisher)),
             client,
             jetstream,
             names: Arc::new(Names::new(prefix)),
@@ -79,7 +83,7 @@ impl Broker {
     }
 
     pub fn is_connected(&self) -> bool {
-        self.client.connection_state() == State::Connected
+        self.batcher.publisher.is_connected()
     }
 
     pub fn server(&self) -> async_nats::ServerInfo {
@@ -88,7 +92,7 @@ impl Broker {
 
     /// Counts the connections made so far, so a change shows that there was a reconnect.
     pub fn connection_count(&self) -> u64 {
-        self.client.statistics().connects.load(Ordering::Relaxed)
+        self.batcher.publisher.connection_count()
     }
 
     /// The server's limit on a message, headers included.
@@ -98,8 +102,7 @@ impl Broker {
 
     /// What that limit leaves for a payload, beside our headers.
     pub fn max_payload_bytes(&self) -> usize {
-        const HEADER_ROOM_BYTES: usize = 16 * 1024;
-        self.max_message_bytes().saturating_sub(HEADER_ROOM_BYTES)
+        self.batcher.publisher.max_payload_bytes()
     }
 
     pub async fn subscribe(&self, subject: String) -> anyhow::Result<Subscriber> {

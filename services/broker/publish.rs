@@ -1,9 +1,11 @@
-use std::borrow::Borrow;
+use std::{borrow::Borrow, sync::atomic::Ordering};
 
 use async_nats::{
-    HeaderMap,
+    Client, HeaderMap,
+    connection::State,
     header::{NATS_EXPECTED_LAST_SUBJECT_SEQUENCE, NATS_MESSAGE_ID},
     jetstream::{
+        self,
         context::{PublishAckFuture, PublishErrorKind},
         message::PublishMessage,
     },
@@ -20,8 +22,9 @@ use crate::{
     support::fail_point,
 };
 
-/// Well below the client's own limit on publishes in flight, whose wait has no timeout.
-const IN_FLIGHT: usize = 1000;
+/// The server's default limit on a batch. It is also well below the client's limit on publishes in flight, whose
+/// wait has no timeout.
+pub(super) const MOST_AT_ONCE: usize = 1000;
 
 /// A message for a stream.
 #[derive(Debug, Clone, Default)]
@@ -69,6 +72,20 @@ impl Outgoing {
         );
         replay
     }
+
+    pub(super) fn all_headers(&self) -> HeaderMap {
+        let mut headers = HeaderMap::new();
+        if let Some(id) = &self.id {
+            headers.insert(NATS_MESSAGE_ID, id.as_str());
+        }
+        if let Some(sequence) = self.follows {
+            headers.insert(NATS_EXPECTED_LAST_SUBJECT_SEQUENCE, sequence.to_string());
+        }
+        for (name, value) in &self.headers {
+            headers.insert(*name, value.as_str());
+        }
+        headers
+    }
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -87,11 +104,16 @@ pub enum PublishError {
     Unavailable(String),
 }
 
+impl PublishError {
+    pub(super) fn no_answer() -> Self {
+        Self::Unavailable("NATS did not answer in time".into())
+    }
+}
+
 impl Broker {
     pub async fn publish(&self, message: &Outgoing) -> Result<Stored, PublishError> {
-        let deadline = Instant::now() + REQUEST_TIMEOUT;
         fail_point::pass("before-publish");
-        let stored = finish(self.start(message, deadline).await?, deadline).await;
+        let stored = self.batcher.publish(&[message]).await.remove(0);
         fail_point::pass("after-publish");
         stored
     }
@@ -109,18 +131,49 @@ impl Broker {
         messages: &[impl Borrow<Outgoing> + Sync],
     ) -> Vec<Result<Stored, PublishError>> {
         let mut results = Vec::with_capacity(messages.len());
-        for chunk in messages.chunks(IN_FLIGHT) {
-            let deadline = Instant::now() + REQUEST_TIMEOUT;
-            let mut started = Vec::with_capacity(chunk.len());
-            for message in chunk {
-                started.push(self.start(message.borrow(), deadline).await);
-            }
-            for ack in started {
-                results.push(match ack {
-                    Ok(ack) => finish(ack, deadline).await,
-                    Err(error) => Err(error),
-                });
-            }
+        for chunk in messages.chunks(MOST_AT_ONCE) {
+            let chunk: Vec<&Outgoing> = chunk.iter().map(Borrow::borrow).collect();
+            results.extend(self.batcher.publish(&chunk).await);
+        }
+        results
+    }
+}
+
+/// The connection, as far as publishing needs it.
+#[derive(Clone)]
+pub(super) struct Publisher {
+    pub client: Client,
+    pub jetstream: jetstream::Context,
+}
+
+impl Publisher {
+    pub fn is_connected(&self) -> bool {
+        self.client.connection_state() == State::Connected
+    }
+
+    pub fn connection_count(&self) -> u64 {
+        self.client.statistics().connects.load(Ordering::Relaxed)
+    }
+
+    pub fn max_payload_bytes(&self) -> usize {
+        const HEADER_ROOM_BYTES: usize = 16 * 1024;
+        self.client.max_payload().saturating_sub(HEADER_ROOM_BYTES)
+    }
+
+    /// Atomic batches exist from 2.12, but until 2.15 each of their messages has a sync of its own.
+    pub fn shares_syncs(&self) -> bool {
+        self.client.is_server_compatible(2, 15, 0)
+    }
+
+    pub async fn publish_singly(&self, messages: &[&Outgoing]) -> Vec<Result<Stored, PublishError>> {
+        let deadline = Instant::now() + REQUEST_TIMEOUT;
+        let mut started = Vec::with_capacity(messages.len());
+        for message in messages {
+            started.push(self.start(message, deadline).await);
+        }
+        let mut results = Vec::with_capacity(messages.len());
+        for ack in started {
+            results.push(async { finish(ack?, deadline).await }.await);
         }
         results
     }
@@ -129,30 +182,20 @@ impl Broker {
         if !self.is_connected() {
             return Err(PublishError::Unavailable("NATS is not connected".into()));
         }
-        let mut headers = HeaderMap::new();
-        if let Some(id) = &message.id {
-            headers.insert(NATS_MESSAGE_ID, id.as_str());
-        }
-        if let Some(sequence) = message.follows {
-            headers.insert(NATS_EXPECTED_LAST_SUBJECT_SEQUENCE, sequence.to_string());
-        }
-        for (name, value) in &message.headers {
-            headers.insert(*name, value.as_str());
-        }
-        let publish = PublishMessage::build().headers(headers).payload(message.payload.clone());
+        let publish = PublishMessage::build().headers(message.all_headers()).payload(message.payload.clone());
         match timeout_at(deadline, self.jetstream.send_publish(message.subject.clone(), publish)).await {
             Ok(Ok(ack)) => Ok(ack),
             Ok(Err(error)) if error.kind() == PublishErrorKind::MaxPayloadExceeded => {
                 Err(PublishError::TooLarge)
             }
             Ok(Err(error)) => Err(PublishError::Unavailable(error.to_string())),
-            Err(_) => Err(no_answer()),
+            Err(_) => Err(PublishError::no_answer()),
         }
     }
 }
 
 async fn finish(ack: PublishAckFuture, deadline: Instant) -> Result<Stored, PublishError> {
-    match timeout_at(deadline, ack.into_future()).await.map_err(|_| no_answer())? {
+    match timeout_at(deadline, ack.into_future()).await.map_err(|_| PublishError::no_answer())? {
         // A 2.10 cluster answers this to the retry of a refused publish, and stores nothing.
         Ok(ack) if ack.sequence == 0 => {
             Err(PublishError::Unavailable("NATS did not store the message".into()))
@@ -163,8 +206,4 @@ async fn finish(ack: PublishAckFuture, deadline: Instant) -> Result<Stored, Publ
         }
         Err(error) => Err(PublishError::Unavailable(error.to_string())),
     }
-}
-
-fn no_answer() -> PublishError {
-    PublishError::Unavailable("NATS did not answer in time".into())
 }

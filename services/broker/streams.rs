@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use anyhow::{Context as _, ensure};
 use serde_json::{Value, json};
-use tracing::info;
+use tracing::{info, warn};
 
-use super::Broker;
+use super::{Batcher, Broker, StreamInfo};
 use crate::{contract::Stream, domain::Time};
 
 /// How long a dead process's messages wait before another gets them.
@@ -44,6 +44,8 @@ impl Broker {
     /// operator's, and are left alone.
     pub async fn ensure_streams(&self, if_missing: IfMissing) -> anyhow::Result<()> {
         let create = if_missing == IfMissing::Create;
+        // A user who may not update streams gets no answer, and should wait for that only once.
+        let mut may_update = create;
         for stream in Stream::ALL {
             let name = self.names.stream(stream);
             let info = match self.stream_info(stream).await? {
@@ -55,6 +57,9 @@ impl Broker {
                     config["name"] = json!(name);
                     config["num_replicas"] = json!(self.stream_replicas);
                     config["subjects"] = json!(self.names.subjects(stream));
+                    if self.can_batch(stream) {
+                        config["allow_atomic"] = json!(true);
+                    }
                     info!("creating the stream {name}");
                     self.call(format!("STREAM.CREATE.{name}"), config)
                         .await?
@@ -77,8 +82,30 @@ impl Broker {
             if create && stream.consumer().is_some() {
                 self.ensure_consumer(stream).await?;
             }
+            if may_update
+                && self.lacks_batches(stream, &info)
+                && let Err(error) = self.allow_batches(info).await
+            {
+                warn!("cannot set allow_atomic on {name}, so NATS may sync for each message: {error:#}");
+                may_update = false;
+            }
         }
         Ok(())
+    }
+
+    fn can_batch(&self, stream: Stream) -> bool {
+        Batcher::STREAMS.contains(&stream) && self.batcher.publisher.shares_syncs()
+    }
+
+    /// Whether the stream is from before its server could sync once for a batch.
+    pub fn lacks_batches(&self, stream: Stream, info: &StreamInfo) -> bool {
+        self.can_batch(stream) && info.config["allow_atomic"] != true
+    }
+
+    async fn allow_batches(&self, StreamInfo { mut config, .. }: StreamInfo) -> anyhow::Result<()> {
+        config["allow_atomic"] = json!(true);
+        let operation = format!("STREAM.UPDATE.{}", config["name"].as_str().unwrap_or_default());
+        self.call::<Value>(operation, config).await.map(drop)
     }
 
     /// On 2.9 each replica drops duplicates by its own clock, so their sequences drift apart, and a

@@ -5,6 +5,7 @@ mod apis;
 mod argument_schemas;
 mod arguments;
 mod ask;
+mod atomic_batches;
 mod attachments;
 mod bad_input;
 mod batches;

@@ -32,6 +32,14 @@ pub(super) async fn check(report: &mut Diagnosis, servers: &Servers, config: &Co
                 "on NATS 2.10.27 or later, run `nats stream edit --replicas 3` on it",
             );
         }
+        if broker.lacks_batches(stream, &info) {
+            report.warn(
+                format!(
+                    "{name} takes no batches, so with `sync_interval: always` each message waits for the disk"
+                ),
+                "run `draftgate migrate` as a user who may update streams, or set `allow_atomic` on it",
+            );
+        }
         for (limit, used) in [("max_msgs", info.state.messages), ("max_bytes", info.state.bytes)] {
             if info.config[limit].as_u64().is_some_and(|most| used * 10 >= most * 9) {
                 report.warn(
