@@ -17,7 +17,7 @@ use crate::{
     support::{backoff::Backoff, shutdown::Shutdown, trace},
 };
 
-const BATCH_MESSAGES: usize = 1000;
+const BATCH_MESSAGES: usize = 400;
 const LONG_PULL: Duration = Duration::from_secs(2);
 /// How much longer than it should a pull may stay silent.
 const GRACE: Duration = Duration::from_secs(1);

@@ -106,7 +106,9 @@ pub enum PublishError {
 
 impl PublishError {
     pub(super) fn no_answer() -> Self {
-        Self::Unavailable("NATS did not answer in time".into())
+        Self::Unavailable(
+            "NATS did not acknowledge it in time; its log may say why, such as a full disk".into(),
+        )
     }
 }
 
@@ -204,6 +206,7 @@ async fn finish(ack: PublishAckFuture, deadline: Instant) -> Result<Stored, Publ
         Err(error) if error.kind() == PublishErrorKind::WrongLastSequence => {
             Ok(Stored { sequence: 0, duplicate: true })
         }
+        Err(error) if error.kind() == PublishErrorKind::TimedOut => Err(PublishError::no_answer()),
         Err(error) => Err(PublishError::Unavailable(error.to_string())),
     }
 }

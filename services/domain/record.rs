@@ -65,8 +65,13 @@ impl KeyRecord {
         let Some(draft) = event.draft else { return };
         match self.drafts.iter_mut().rfind(|held| held.id == draft.id) {
             Some(held) => *held = draft,
-            None => self.drafts.push(draft),
+            None => self.add_draft(draft),
         }
+    }
+
+    pub fn add_draft(&mut self, draft: Draft) {
+        make_room(&mut self.drafts);
+        self.drafts.push(draft);
     }
 
     pub fn last_event(&self) -> Option<&Event> {
@@ -108,7 +113,15 @@ impl KeyRecord {
         };
         self.fold(data.clone());
         let index = self.events.len();
+        make_room(&mut self.events);
         self.events.push(Event { event_type, time: now, data });
         &mut self.events[index].data
+    }
+}
+
+/// Most keys get one draft and one event, which are large. A first push would make room for four.
+fn make_room<T>(items: &mut Vec<T>) {
+    if items.is_empty() {
+        items.reserve_exact(1);
     }
 }

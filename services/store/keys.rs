@@ -1,3 +1,4 @@
+use futures_util::TryStreamExt;
 use serde::Serialize;
 use sqlx::{FromRow, Row};
 
@@ -18,20 +19,19 @@ pub async fn lock(db: &mut Db, keys: &[Digest]) -> Result<Time> {
 /// Loads those of the keys that have a state, each with its latest draft.
 pub async fn load(db: &mut Db, keys: &[Digest]) -> Result<Vec<KeyRecord>> {
     // The limits keep the planner to one index probe for each key, whatever its statistics say.
-    let rows = sqlx::query(
+    let mut rows = sqlx::query(
         "SELECT found.state, found.last_run, latest.* FROM unnest($1) AS wanted (key)
          JOIN LATERAL (SELECT * FROM keys WHERE key = wanted.key AND state IS NOT NULL LIMIT 1) found ON true
          LEFT JOIN LATERAL (SELECT * FROM drafts WHERE id = found.latest_draft LIMIT 1) latest ON true",
     )
     .bind(keys)
-    .fetch_all(db)
-    .await?;
-    let mut records = Vec::with_capacity(rows.len());
-    for row in &rows {
+    .fetch(db);
+    let mut records = Vec::with_capacity(keys.len());
+    while let Some(row) = &rows.try_next().await? {
         let mut record = KeyRecord::new(from_json(row.try_get("state")?)?);
         record.last_run = row.try_get("last_run")?;
         if row.try_get::<Option<uuid::Uuid>, _>("id")?.is_some() {
-            record.drafts.push(Draft::from_row(row)?);
+            record.add_draft(Draft::from_row(row)?);
         }
         records.push(record);
     }
