@@ -48,6 +48,8 @@ services:
       NATS_SERVICES_PASSWORD: ${NATS_SERVICES_PASSWORD:?run deploy/up}
       NATS_PRODUCER_PASSWORD: ${NATS_PRODUCER_PASSWORD:?run deploy/up}
       NATS_REVIEWER_PASSWORD: ${NATS_REVIEWER_PASSWORD:?run deploy/up}
+      # An older .env lacks it, and an empty one would let anyone in.
+      NATS_CONSUMER_PASSWORD: ${NATS_CONSUMER_PASSWORD:-${NATS_SERVICES_PASSWORD}}
     labels:
       draftgate.config-sum: ${NATS_CONFIG_SUM:-}
     volumes:

@@ -47,6 +47,8 @@ postgres:
 trial:
   enabled: false
   storageClass: ""
+  # Adds the NATS user `consumer`, for sends that you deliver yourself. It is fixed at the first install.
+  consumer: false
   nats:
     image: nats:2.15-alpine
     storage: 5Gi
@@ -130,6 +132,8 @@ networkPolicy:
   reviewFrom: []
   mcpFrom: []
   metricsFrom: []
+  # Who else may reach a trial's NATS.
+  consumerFrom: []
 
 # These two need the Prometheus operator.
 serviceMonitor:

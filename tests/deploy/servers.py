@@ -10,7 +10,7 @@ from main_job import request
 
 NATS = {"2.10": os.environ["OLDEST_NATS"], "newest": os.environ["NEWEST_NATS"]}
 POSTGRES = Path(os.environ["POSTGRES_BIN"])
-PASSWORDS = {user: f"{user}-password" for user in ("services", "producer", "reviewer")}
+PASSWORDS = {user: f"{user}-password" for user in ("services", "producer", "reviewer", "consumer")}
 PASSWORD_VARIABLES = {f"NATS_{user.upper()}_PASSWORD": password for user, password in PASSWORDS.items()}
 SHIPPED_NATS_CONFIG = (DEPLOY / "nats.conf").read_text()
 CONFIG = """

@@ -93,6 +93,20 @@ def test_there_is_no_default_password(host, deploy):
     assert emptied.returncode != 0 and "NATS_PRODUCER_PASSWORD" in emptied.stderr
 
 
+def test_secrets_from_before_the_consumer_still_start_and_are_added_to(host, deploy):
+    up(host)
+    secrets = deploy / ".env"
+    older = "\n".join(line for line in secrets.read_text().splitlines() if "CONSUMER" not in line)
+    secrets.write_text(older)
+    env = {"PATH": os.environ["PATH"], "HOME": host.folder}
+    model = json.loads(run("docker-compose", "config", "--format", "json", cwd=deploy, env=env))
+    assert all(model["services"]["nats"]["environment"].values())
+
+    passwords = up(host)["nats"]["environment"]
+    assert secrets.read_text() == f"{older}\nNATS_CONSUMER_PASSWORD={passwords['NATS_CONSUMER_PASSWORD']}\n"
+    assert len(set(passwords.values())) == 4
+
+
 def test_a_changed_config_recreates_no_container_and_is_mounted_with_its_folder(host, deploy):
     before = up(host)
     with (deploy / "config/draftgate.toml").open("a") as config:

@@ -121,8 +121,10 @@ def test_production(host, cluster, receiver):
     assert components(pod for pod, code in kubelet.ended if code != 0) == ["migrate"]
 
 
-def test_trial(host, cluster):
+@pytest.mark.parametrize("has_consumer", [False, True])
+def test_trial(host, cluster, has_consumer):
     cluster.create_secret("draftgate", TOKENS)
+    consumer, changed = (f"--set=trial.consumer={value}".lower() for value in (has_consumer, not has_consumer))
     values = CHART / "ci/trial-values.yaml"
     with Kubelet(cluster, Engine(host)) as kubelet:
 
@@ -130,12 +132,14 @@ def test_trial(host, cluster):
             service = "draftgate-intake" if path.startswith("/v1/intake/") else "draftgate-review"
             return eventually(service, lambda: kubelet.endpoints(service, "http"))[0]
 
-        succeed(deploy(cluster, "install", values))
+        succeed(deploy(cluster, "install", values, consumer))
         first = Api(locate).main_job()
+        assert "trial.consumer cannot change" in deploy(cluster, "upgrade", values, changed).stderr
 
         # New pods must still get into Postgres, which has kept its first password.
         pods = pod_ids(cluster)
-        succeed(deploy(cluster, "upgrade", values, "--set", "log.format=text,networkPolicy.enabled=true"))
+        settings = "log.format=text,networkPolicy.enabled=true,networkPolicy.consumerFrom[0].podSelector.matchLabels.app=own"
+        succeed(deploy(cluster, "upgrade", values, consumer, "--set", settings))
         kept = lambda: sorted(components(pod for uid, (pod, _) in list(kubelet.pods.items()) if uid in pods))
         eventually("the services to be replaced", lambda: kept() == ["nats", "postgres"])
         assert Api(locate).draft(first)["status"] == "approved"

@@ -2,16 +2,19 @@
 
 import asyncio
 import json
+import re
 import uuid
 
 import nats
 import pytest
-from host import attempt, eventually
+import yaml
+from host import DEPLOY, attempt, eventually, run
 from main_job import Api
-from servers import NATS, PASSWORDS, SHIPPED_NATS_CONFIG, Nats, Postgres, as_services, serve
+from servers import NATS, PASSWORD_VARIABLES, PASSWORDS, SHIPPED_NATS_CONFIG, Nats, Postgres, as_services, serve
 
 INTAKE = "draftgate.intake.demo"
 READ_EVENT = "DRAFTGATE.API.STREAM.MSG.GET.DRAFTGATE_EVENTS"
+PULL = "DRAFTGATE.API.CONSUMER.MSG.NEXT.DRAFTGATE_SENDS.own"
 
 
 class Deployment:
@@ -161,6 +164,70 @@ def test_a_reviewer_tool_can_do_nothing_but_review(deployment):
     deployment.assert_only_the_main_job_gets_through()
     deployment.settle(reviewer)
     assert inboxes.pending_msgs == 0
+
+
+@pytest.fixture(params=["nats.conf", "chart"])
+def with_consumer(request, host, version):
+    """The user `consumer` is let in, and has the JetStream consumer `own` to pull from."""
+    if request.param == "nats.conf":
+        config = re.sub(r"(?m)^NATS_CONSUMER_PASSWORD.*", "", SHIPPED_NATS_CONFIG)
+    else:
+        flags = ["--set", "trial.enabled=true,trial.consumer=true", "--show-only", "templates/trial-nats.yaml"]
+        config = next(yaml.safe_load_all(run("helm", "template", DEPLOY / "helm", *flags)))["data"]["nats.conf"]
+        config = config.replace("$NATS_PASSWORD", "$NATS_SERVICES_PASSWORD")
+    with Deployment(host, version, config) as deployment:
+        services = deployment.connect("services").jetstream()
+        deployment.runner.run(services.add_consumer("DRAFTGATE_SENDS", durable_name="own"))
+        yield deployment
+
+
+def test_a_consumer_pulls_reports_and_acks(with_consumer):
+    api, wait = with_consumer.api, with_consumer.runner.run
+    drafts = [api.main_job(), api.main_job()]
+    eventually("the sends", lambda: with_consumer.stored("SENDS") == 2)
+    consumer = with_consumer.connect("consumer")
+    jetstream = consumer.jetstream(prefix="DRAFTGATE.API")
+    sends = wait(wait(jetstream.pull_subscribe_bind("own", "DRAFTGATE_SENDS")).fetch(2))
+    assert [json.loads(send.data)["id"] for send in sends] == drafts
+    for send, draft, verb in zip(sends, drafts, ["sent", "failed"]):
+        report = {"id": verb, "draft": draft, "by": "own", "reason": "bounced" if verb == "failed" else None}
+        wait(jetstream.publish(f"draftgate.commands.{verb}.reply", json.dumps(report).encode()))
+        wait(send.ack_sync())
+        eventually(verb, lambda: api.draft(draft)["status"] == verb)
+    assert wait(jetstream.consumer_info("DRAFTGATE_SENDS", "own")).ack_floor.stream_seq == 2
+    assert consumer.errors == []
+
+
+def test_a_consumer_can_neither_approve_nor_propose(with_consumer):
+    draft = with_consumer.api.propose("7", 1, "Private")["draft"]
+    consumer = with_consumer.connect("consumer")
+    listeners = [with_consumer.subscribe(consumer, subject) for subject in ("draftgate.events.>", "_INBOX.>")]
+    proposed = with_consumer.stored("INTAKE")
+    subjects = ["draftgate.commands.approve.reply", "draftgate.admin.pause", INTAKE, f"draftgate.sends.reply.{draft}"]
+    for subject in subjects:
+        with_consumer.publish(consumer, subject, approval(draft))
+        with_consumer.publish(consumer, PULL, {"batch": 1}, subject)
+    config = {"stream_name": "DRAFTGATE_SENDS", "config": {"durable_name": "other"}}
+    for prefix in "DRAFTGATE.API", "$JS.API":
+        with_consumer.publish(consumer, f"{prefix}.CONSUMER.CREATE.DRAFTGATE_SENDS.other", config, "elsewhere")
+
+    with_consumer.assert_only_the_main_job_gets_through()
+    with_consumer.settle(consumer)
+    assert [listener.pending_msgs for listener in listeners] == [0, 0]
+    # The main job hands in three different messages.
+    assert with_consumer.stored("INTAKE") == proposed + 3
+    assert with_consumer.nats.streams()["DRAFTGATE_SENDS"]["state"]["consumer_count"] == 1
+    assert with_consumer.api.draft(draft)["status"] == "pending"
+
+
+def test_the_consumer_is_locked_as_shipped_and_needs_no_variable(host, version):
+    others = {name: value for name, value in PASSWORD_VARIABLES.items() if "CONSUMER" not in name}
+    run(NATS[version], "-t", "-c", host.write("nats.conf", SHIPPED_NATS_CONFIG), env=others)
+    url = Nats(host, version=version).url
+    [in_the_file] = re.findall(r'(?m)^NATS_CONSUMER_PASSWORD: "(.+)"', SHIPPED_NATS_CONFIG)
+    for password in PASSWORDS["consumer"], in_the_file, "":
+        with pytest.raises(nats.errors.Error, match="Authorization Violation"):
+            asyncio.run(nats.connect(url, user="consumer", password=password, allow_reconnect=False))
 
 
 def test_a_reply_subject_reaches_no_stream(deployment):

@@ -125,7 +125,7 @@ async fn the_consumer_reports_back_and_its_sends_cannot_be_called_back() {
     let undeliverable = system.release(proposal("b", 1, "x")).await;
     system.decide("cancel", &delivered, json!({})).await.problem(409, "no_destination");
     let url = system.nats_url.clone();
-    tokio::spawn(async move { consumer::consume(&url, "reply").await.unwrap() });
+    tokio::spawn(async move { consumer::consume(&url, "reply", None).await.unwrap() });
     system.draft_in_status(&delivered, "sent").await;
     assert_eq!(
         system.draft_in_status(&undeliverable, "failed").await["reason"],
@@ -134,6 +134,38 @@ async fn the_consumer_reports_back_and_its_sends_cannot_be_called_back() {
     system.decide("retry", &undeliverable, json!({})).await.problem(409, "no_destination");
     let pending = system.create(proposal("c", 1, "x")).await;
     system.decide("sent", &pending, json!({})).await.problem(409, "not_approved");
+}
+
+#[tokio::test]
+async fn the_consumer_needs_no_more_rights_than_its_shipped_user_has() {
+    let shipped = include_str!("../../deploy/nats.conf");
+    // Each password is then the name of its variable.
+    let accounts = shipped[shipped.find("\naccounts {").unwrap()..].replace("$NATS_", "");
+    let (mut system, directory, port) =
+        (System::prepare("").await, tempfile::tempdir().unwrap(), free_port());
+    let url_of = |user: &str| format!("nats://{user}:{}_PASSWORD@127.0.0.1:{port}", user.to_uppercase());
+    system.nats_server = servers::Server::nats(directory.path(), port, &accounts).unwrap();
+    system.nats_url = url_of("services");
+    let services =
+        async_nats::ConnectOptions::with_user_and_password("services".into(), "SERVICES_PASSWORD".into());
+    system.nats = services.connect(&system.nats_url).await.unwrap();
+    system.serve(&[]).await;
+    let delivered = system.release(with(proposal("a", 1, "x"), json!({"to": "a@example.com"}))).await;
+    let undeliverable = system.release(proposal("b", 1, "x")).await;
+
+    let manual = include_str!("../../docs/delivery.md");
+    let request = Vec::from_iter(manual.split_once("\nnats request").unwrap().1.split('\'').take(4));
+    system.nats.request(request[1], request[3].into()).await.unwrap();
+    let url = url_of("consumer");
+    tokio::spawn(async move { consumer::consume(&url, "reply", Some("DRAFTGATE.API")).await.unwrap() });
+    system.draft_in_status(&delivered, "sent").await;
+    system.draft_in_status(&undeliverable, "failed").await;
+    let jetstream = async_nats::jetstream::new(system.nats.clone());
+    let sends = jetstream.get_stream("DRAFTGATE_SENDS").await.unwrap();
+    until("both sends are acked", async || {
+        sends.consumer_info("example-reply").await.unwrap().ack_floor.stream_sequence == 2
+    })
+    .await;
 }
 
 #[tokio::test]

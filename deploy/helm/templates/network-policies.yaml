@@ -44,6 +44,9 @@ spec:
         - podSelector:
             matchLabels:
               {{- include "draftgate.release" $ | nindent 14 }}
+        {{- with and (eq $name "nats") $.Values.networkPolicy.consumerFrom }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
 {{- end }}
 {{- end }}
 {{- end }}

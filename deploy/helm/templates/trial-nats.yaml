@@ -8,7 +8,35 @@ data:
   nats.conf: |
     max_payload: 8MB
     jetstream {store_dir: "/data", sync_interval: always}
+    {{- if .Values.trial.consumer }}
+    # The account CONSUMER is that of deploy/nats.conf, which explains it.
+    accounts {
+      DRAFTGATE {
+        jetstream: enabled
+        users: [{user: services, password: $NATS_PASSWORD}]
+        exports: [
+          {service: "draftgate.commands.sent.*"}
+          {service: "draftgate.commands.failed.*"}
+          {service: "$JS.API.CONSUMER.INFO.DRAFTGATE_SENDS.*"}
+          {service: "$JS.API.CONSUMER.MSG.NEXT.DRAFTGATE_SENDS.*", response_type: stream}
+          {service: "$JS.ACK.DRAFTGATE_SENDS.>"}
+        ]
+      }
+      CONSUMER {
+        users: [{user: consumer, password: $NATS_CONSUMER_PASSWORD}]
+        imports: [
+          {{- range list "draftgate.commands.sent.*" "draftgate.commands.failed.*" "$JS.ACK.DRAFTGATE_SENDS.>" }}
+          {service: {account: DRAFTGATE, subject: "{{ . }}"}}
+          {{- end }}
+          {{- range list "CONSUMER.INFO.DRAFTGATE_SENDS.*" "CONSUMER.MSG.NEXT.DRAFTGATE_SENDS.*" }}
+          {service: {account: DRAFTGATE, subject: "$JS.API.{{ . }}"}, to: "DRAFTGATE.API.{{ . }}"}
+          {{- end }}
+        ]
+      }
+    }
+    {{- else }}
     authorization {user: services, password: $NATS_PASSWORD}
+    {{- end }}
 ---
 apiVersion: v1
 kind: Service
@@ -57,6 +85,11 @@ spec:
             - name: NATS_PASSWORD
               valueFrom:
                 secretKeyRef: {name: {{ $name }}-trial, key: nats-password}
+            {{- if .Values.trial.consumer }}
+            - name: NATS_CONSUMER_PASSWORD
+              valueFrom:
+                secretKeyRef: {name: {{ $name }}-trial, key: consumer-password}
+            {{- end }}
           ports:
             - {name: nats, containerPort: 4222}
             - {name: monitor, containerPort: 8222}
