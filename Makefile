@@ -1,4 +1,4 @@
-.PHONY: run test test-slow test-firefox test-accessibility test-faults test-upgrade test-batches test-matrix test-deploy test-examples test-mcp test-n8n test-oidc test-install test-model lint schemas bench servers test-tools
+.PHONY: run test test-slow test-firefox test-accessibility test-faults test-upgrade test-batches test-matrix test-deploy test-examples test-mcp test-n8n test-oidc test-image test-install test-model lint schemas bench servers test-tools
 
 # Starts `draftgate dev`, hands in the example proposals, and stays up.
 run: servers
@@ -38,7 +38,7 @@ test-accessibility test-deploy test-examples test-mcp test-n8n test-oidc: server
 	cargo build --locked
 	scripts/$@
 
-test-install test-model: servers
+test-image test-install test-model: servers
 	scripts/$@
 
 lint:

@@ -1,4 +1,4 @@
-"""The image cannot be built without an engine. This catches a build context that has fallen behind."""
+"""Catches a build context that has fallen behind, without the compile that building the image takes."""
 
 import re
 import tomllib
