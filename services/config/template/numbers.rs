@@ -72,8 +72,11 @@ fn grouped(text: &str, decimal_mark: DecimalMark) -> Option<Value> {
     plain(&amounts::ungrouped(text, decimal_mark)?)
 }
 
-/// Whether one value is a text that spells the other, as "5" spells 5.
+/// Whether one value is a text that spells the other, as "5" spells 5, or a text template's null spells `none`.
 fn spell_alike(state: &State, one: &Value, other: &Value) -> Result<bool, Error> {
+    if is_null(one) && is_null(other) {
+        return Ok(true);
+    }
     let (text, figure) = if one.is_number() { (other, one) } else { (one, other) };
     // The bound keeps a long text from being read again for each element of a list.
     let Some(spelling) = text.as_str().filter(|spelling| figure.is_number() && spelling.len() <= 64) else {

@@ -122,6 +122,32 @@ fn text_equals_the_number_that_it_spells() {
 }
 
 #[test]
+fn a_comparison_takes_its_whole_operands() {
+    for condition in [
+        "3 + 4 == payload.customer_id and 14 - 7 == payload.customer_id and 7 * 1 in [payload.customer_id]",
+        "'0' ~ 7 == 7 and not 7 + 0 != payload.customer_id and not 'a' ~ payload.blank == none",
+        "not 8 < [payload.customer_id] | first and not 8 < (payload.customer_id) and 7 < payload.customer_id + 1",
+        "not 8 < [payload.customer_id][[0][0]] and 7 is divisibleby 7 == true",
+        "(payload.note == none if true else false)",
+    ] {
+        assert_eq!(holds(condition), Ok(true), "{condition}");
+    }
+    assert_eq!(text("{{ none == payload.note }} {{ payload.note in [none] }}").unwrap(), "true true");
+}
+
+#[test]
+fn code_is_told_from_comments_raw_blocks_and_prose() {
+    for (source, expected) in [
+        ("{# {{ #}a == b in c", "a == b in c"),
+        ("{# {% it's #}{{ payload.customer_id == 7 }}", "true"),
+        ("{% raw %}endraw {{ a > 1 }}{% endraw %}", "endraw {{ a > 1 }}"),
+        ("{{ {'a': {'b': 1}}.a.b and payload.customer_id == 7 }}", "true"),
+    ] {
+        assert_eq!(text(source).unwrap(), expected, "{source}");
+    }
+}
+
+#[test]
 fn a_number_with_two_readings_needs_its_decimal_mark() {
     for condition in
         ["'1.234' > 100", "'-12.500' | number", "'1.234' == 1234", "'1,5' == 1.5", "'1.234,5' > 1"]
