@@ -12,6 +12,12 @@ const TIMES: &[&str] = &["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p"];
 
 /// `None` if the text is no date, and an error if it could be two.
 pub(super) fn read(text: &str, locale: Locale) -> Option<Result<Time, String>> {
+    // Near the ends of the calendar, adding a zone's offset would panic. 9999-12-31 may be 10000 in UTC.
+    let is_in_range = |time: &Time| (-1..=10_000).contains(&chrono::Datelike::year(time));
+    read_any_year(text, locale).filter(|reading| reading.as_ref().ok().is_none_or(is_in_range))
+}
+
+fn read_any_year(text: &str, locale: Locale) -> Option<Result<Time, String>> {
     // RFC 9557 adds the zone's name behind an offset, which already fixes the time.
     let named = text.strip_suffix(']').and_then(|text| text.split_once('['));
     let stamp = named.map_or(text, |(stamp, _)| stamp);

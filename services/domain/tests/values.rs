@@ -51,6 +51,12 @@ fn context_is_canonical_and_keeps_digits() {
 }
 
 #[test]
+fn a_year_at_the_end_of_the_calendar_is_no_date() {
+    assert!(Locale::default().read_time("+262142-12-31 23:59Z").unwrap_err().contains("is no date"));
+    assert!(Locale::default().read_time("9999-12-31 23:59 -0500").is_ok());
+}
+
+#[test]
 fn the_largest_accepted_draft_serializes_within_the_limit() {
     let mut world = World::new();
     let body = "\u{1}".repeat((limits::DRAFT_BYTES - limits::DRAFT_OVERHEAD_BYTES - 6) / 6);
