@@ -33,8 +33,11 @@ pub(super) fn find(sample: &[u8]) -> Option<CsvLayout> {
             .iter()
             .filter(|record| record.len() == header.len() && !is_blank(record))
             .count();
-        // The right delimiter splits the header, and splits the most rows in the same way.
-        let score = (filled(header) > 1 && is_all_names(header), fitting * filled(header));
+        let has_names = filled(header) > 1 && is_all_names(header);
+        let fits_every_row = fitting == records.iter().filter(|record| !is_blank(record)).count();
+        // The right delimiter splits the header, and splits the most rows in the same way. Commas in a column
+        // of text can make more cells, but only by taking the real header for a title.
+        let score = (has_names, has_names && fits_every_row, fitting * filled(header));
         Some((score, CsvLayout { delimiter, header_index }))
     });
     candidates.max_by_key(|(score, _)| *score).map(|(_, layout)| layout)
@@ -71,4 +74,20 @@ fn is_all_names(record: &ByteRecord) -> bool {
                 && !cell.contains(&b'@'))
     };
     record.iter().map(<[u8]>::trim_ascii).all(is_name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn commas_in_a_column_of_text_do_not_make_the_header_a_title() {
+        for (file, header_index) in [
+            ("name;colours\nAnn;red, green, blue, grey\nBo;one, two, three, four\n", 0),
+            ("Open invoices, March\nname;total\nAnn;1,50\nBo;2,00\n", 1),
+        ] {
+            let layout = find(file.as_bytes()).unwrap();
+            assert_eq!((layout.delimiter, layout.header_index), (b';', header_index), "{file}");
+        }
+    }
 }
