@@ -1,4 +1,4 @@
-.PHONY: run test test-slow test-firefox test-accessibility test-faults test-upgrade test-batches test-matrix test-deploy test-examples test-mcp test-n8n test-oidc test-image test-install test-model lint schemas bench servers test-tools
+.PHONY: run test test-slow test-firefox test-accessibility test-faults test-upgrade test-batches test-matrix test-deploy test-examples test-mcp test-n8n test-oidc test-image test-install test-model fuzz lint schemas bench servers test-tools
 
 # Starts `draftgate dev`, hands in the example proposals, and stays up.
 run: servers
@@ -41,8 +41,13 @@ test-accessibility test-deploy test-examples test-mcp test-n8n test-oidc: server
 test-image test-install test-model: servers
 	scripts/$@
 
+# FUZZ names some of the targets in fuzz/targets, and FUZZ_SECONDS how long each runs.
+fuzz:
+	scripts/fuzz $(FUZZ)
+
 lint:
 	cargo fmt --check
+	rustfmt --check --edition 2024 fuzz/main.rs
 	cargo clippy --locked --all-targets -- -D warnings
 	shellcheck .ci/run deploy/up scripts/* examples/*/*.sh tests/clients/install
 	npx --yes oxlint@1.99.0 --deny-warnings services/review/inbox/assets examples/javascript examples/mcp tests/accessibility tests/mcp tests/oidc

@@ -1,0 +1,2 @@
+#[path = "../services/support/signing.rs"]
+pub mod signing;
