@@ -4,6 +4,7 @@ use super::{
     answers::DraftAnswer,
     client::Connection,
     output::{print_page, shorten},
+    page_flags::PageFlags,
 };
 use crate::{
     contract::{Cursor, DraftQuery, Page, Sort},
@@ -34,19 +35,25 @@ pub struct Arguments {
     /// newest, or expiry for the pending drafts that expire soonest [default: newest]
     #[arg(long)]
     sort: Option<Sort>,
-    /// Up to 500 [default: 50]
-    #[arg(long)]
-    limit: Option<i64>,
-    /// Continue after an earlier page
-    #[arg(long)]
-    cursor: Option<Cursor>,
+    #[command(flatten)]
+    page: PageFlags<Cursor>,
     #[command(flatten)]
     connection: Connection,
 }
 
 pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let Arguments { status, kind, entity, source, search, mine, needs_me, sort, limit, cursor, connection } =
-        arguments;
+    let Arguments {
+        status,
+        kind,
+        entity,
+        source,
+        search,
+        mine,
+        needs_me,
+        sort,
+        page: PageFlags { limit, cursor },
+        connection,
+    } = arguments;
     let (mine, needs_me) = (mine.then_some(true), needs_me.then_some(true));
     let query =
         DraftQuery { status, kind, entity, source, search, mine, needs_me, sort, limit, cursor, asker: None };

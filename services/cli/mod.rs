@@ -26,6 +26,7 @@ mod mcp;
 mod migrate;
 mod outcomes;
 mod output;
+mod page_flags;
 mod polls;
 mod ready;
 mod remap;

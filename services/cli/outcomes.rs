@@ -4,6 +4,7 @@ use super::{
     answers::Verbatim,
     client::Connection,
     output::{print, print_page, quoted, shorten, timestamp},
+    page_flags::PageFlags,
 };
 use crate::{
     contract::{Open, OutcomeQuery, OutcomeRecord, Page},
@@ -26,12 +27,8 @@ pub struct Arguments {
     /// Show each outcome with its message's payload
     #[arg(long)]
     payloads: bool,
-    /// Up to 500 [default: 50]
-    #[arg(long)]
-    limit: Option<i64>,
-    /// Continue after an earlier page
-    #[arg(long)]
-    cursor: Option<String>,
+    #[command(flatten)]
+    page: PageFlags<String>,
     #[command(flatten)]
     connection: Connection,
 }
@@ -39,7 +36,15 @@ pub struct Arguments {
 type Record = Verbatim<OutcomeRecord<Open<Outcome>>>;
 
 pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let Arguments { source, entity, outcome, search, payloads, limit, cursor, connection } = arguments;
+    let Arguments {
+        source,
+        entity,
+        outcome,
+        search,
+        payloads,
+        page: PageFlags { limit, cursor },
+        connection,
+    } = arguments;
     let (client, has_payloads) = (connection.as_user()?, payloads || search.is_some());
     let payloads = payloads.then_some(true);
     let mut query = OutcomeQuery { source, entity, outcome, search, payloads, limit, cursor };

@@ -1,8 +1,9 @@
 //! What the API says about recipients who must not be contacted.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
+use super::read::present;
 use crate::domain::{Digest, FieldError, Recipient, Time, limits};
 
 /// Names a recipient by exactly one of its fields.
@@ -11,18 +12,13 @@ use crate::domain::{Digest, FieldError, Recipient, Time, limits};
 #[schemars(extend("minProperties" = 1, "maxProperties" = 1))]
 pub struct BlockRequest {
     /// One mail address, phone number or handle, spelled as in a `to`. It is not stored.
-    #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "not_null")]
+    #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "present")]
     #[schemars(with = "String", pattern(limits::FILLED_PATTERN))]
     pub address: Option<String>,
     /// The recipient's hash, as the list of blocks gives it.
-    #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "not_null")]
+    #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "present")]
     #[schemars(with = "Digest")]
     pub key: Option<Digest>,
-}
-
-/// The schema asks for exactly one field, so a null must not pass for the other's absence.
-fn not_null<'de, D: Deserializer<'de>, T: Deserialize<'de>>(field: D) -> Result<Option<T>, D::Error> {
-    T::deserialize(field).map(Some)
 }
 
 impl BlockRequest {

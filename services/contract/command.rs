@@ -1,8 +1,8 @@
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::AttachedFile;
+use super::{AttachedFile, read::present};
 use crate::domain::{
     Actor, Changes, Command, Content, DeliveryResult, Draft, Field, FieldError, JsonObject, Locale, Refusal,
     RefusalCode, Time, Usage, Verb, json, limits, read_send_at,
@@ -101,11 +101,6 @@ pub struct CommandMessage {
     /// Redo it even if it has been sent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub although_sent: Option<bool>,
-}
-
-/// Tells a null from a missing field.
-fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Option<String>>, D::Error> {
-    Option::deserialize(deserializer).map(Some)
 }
 
 impl CommandMessage {

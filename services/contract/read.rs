@@ -1,4 +1,4 @@
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
 use crate::domain::FieldError;
@@ -15,4 +15,11 @@ pub fn read_object<T: DeserializeOwned>(raw: &RawValue) -> Result<T, FieldError>
         let message = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
         FieldError::new(error.path().to_string().trim_start_matches('.'), message)
     })
+}
+
+/// Reads a field that was given, so that a null does not pass for its absence.
+pub(super) fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    field: D,
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(field).map(Some)
 }

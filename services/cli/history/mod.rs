@@ -9,6 +9,7 @@ use super::{
     answers::Verbatim,
     client::Connection,
     output::{print, print_json, print_page, print_table, shorten, timestamp},
+    page_flags::PageFlags,
 };
 use crate::{
     contract::{DecisionFilter, DecisionRecord, HistoryQuery, Page, Ruling, Selection, Stats, StatsQuery},
@@ -63,18 +64,14 @@ pub struct ListArguments {
     selection: SelectionFlags,
     #[command(flatten)]
     filter: FilterFlags,
-    /// Up to 500 [default: 50]
-    #[arg(long)]
-    limit: Option<i64>,
-    /// Continue after an earlier page
-    #[arg(long)]
-    cursor: Option<String>,
+    #[command(flatten)]
+    page: PageFlags<String>,
     #[command(flatten)]
     connection: Connection,
 }
 
 pub async fn list(
-    ListArguments { selection, filter, limit, cursor, connection }: ListArguments,
+    ListArguments { selection, filter, page: PageFlags { limit, cursor }, connection }: ListArguments,
 ) -> anyhow::Result<()> {
     let query = HistoryQuery { selection: selection.into(), filter: filter.into(), limit, cursor };
     let page: Page<Verbatim<DecisionRecord>> = connection.as_user()?.get("/v1/history", &query).await?;
