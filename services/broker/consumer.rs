@@ -149,6 +149,10 @@ impl Consumer {
         }));
     }
 
+    pub fn backlog(&self) -> u64 {
+        self.pending
+    }
+
     pub fn has_caught_up(&self) -> bool {
         self.pending == 0
     }

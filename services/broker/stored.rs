@@ -14,7 +14,7 @@ use super::{
     Broker, Delivery, FIRST_RECEIVED_HEADER, LINE_HEADER, META_HEADER, REPLAY_HEADER, SNAPSHOT_HEADER,
     api::StoredMessage, consumer::first_received,
 };
-use crate::{contract::Stream, domain::Message};
+use crate::{contract::Stream, domain::Message, support::trace};
 
 /// A blocking message is soon the oldest unacknowledged one, so a short look is enough.
 const MESSAGES_EXAMINED: usize = 1000;
@@ -81,7 +81,7 @@ fn as_delivery(message: StoredMessage) -> Delivery {
         line: header(LINE_HEADER).and_then(|line| line.parse().ok()),
         is_replay: header(REPLAY_HEADER).is_some(),
         snapshot: header(SNAPSHOT_HEADER).and_then(|part| part.parse().ok()),
-        traceparent: None,
+        traceparent: header(trace::HEADER).map(str::to_owned),
         received_at: first_received(header(FIRST_RECEIVED_HEADER), message.time),
         sequence: message.seq,
         subject: message.subject.into(),

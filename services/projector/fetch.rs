@@ -4,7 +4,7 @@ use std::{collections::VecDeque, sync::Arc};
 
 use tokio::sync::mpsc;
 
-use super::Projector;
+use super::{Projector, overtaking::Overtaking};
 use crate::{
     broker::{Consumer, Delivery},
     config::Config,
@@ -23,11 +23,14 @@ const MOST_BYTES: usize = 2 * 1024 * 1024;
 pub(super) async fn run(projector: Projector, batches: mpsc::Sender<Vec<Fetched>>) {
     let Projector { config, broker, shutdown, .. } = projector;
     let mut consumer = Consumer::new(broker.clone(), Stream::Intake, shutdown.clone());
+    let mut overtaking = Overtaking::new(&config, broker.clone());
     let mut waiting = VecDeque::new();
     // Room is reserved first, so that a batch is as fresh and as full as it can be.
     while let Some(Ok(room)) = shutdown.unless_begun(batches.reserve()).await {
         if waiting.is_empty() {
-            waiting.extend(consumer.next_batch().await);
+            let mut pull = consumer.next_batch().await;
+            overtaking.add_to(&mut pull, consumer.backlog()).await;
+            waiting.extend(pull);
         }
         let (mut batch, mut items, mut bytes) = (Vec::new(), 0, 0);
         while items < MOST_ITEMS

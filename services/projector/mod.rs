@@ -5,6 +5,7 @@
 
 mod fetch;
 mod housekeeping;
+mod overtaking;
 mod snapshots;
 mod sweep;
 
