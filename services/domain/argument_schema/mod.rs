@@ -1,6 +1,7 @@
 //! The JSON Schema that a draft's arguments must fit.
 
 mod numbers;
+mod patterns;
 mod properties;
 
 use std::sync::OnceLock;
@@ -28,11 +29,17 @@ impl ArgumentSchema {
         if !document.is_object() || types.is_some_and(|types| !types.contains("object")) {
             return Err("must describe an object, as in {\"type\": \"object\", \"properties\": …}".into());
         }
-        let options = numbers::with_exact_keywords(jsonschema::options().offline());
+        let options = numbers::with_exact_keywords(jsonschema::options().offline())
+            .with_pattern_options(patterns::options(&document));
         let validator = options.build(&document).map_err(|error| match error.kind() {
             ValidationErrorKind::Referencing(cause) => {
                 format!("a `$ref` must lead to a place in this file, and `$schema` to a known draft: {cause}")
             }
+            ValidationErrorKind::Format { format } if format == "regex" => format!(
+                "at #{}, the pattern is no regular expression, or is over its share of the limit of {} MiB for all of them, compiled",
+                error.instance_path(),
+                patterns::COMPILED_BYTES >> 20
+            ),
             _ => format!(
                 "is no JSON Schema: at #{}, {}",
                 error.instance_path(),

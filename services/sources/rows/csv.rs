@@ -2,11 +2,11 @@
 
 use std::io::{BufRead, Cursor, Read};
 
-use anyhow::bail;
+use anyhow::{bail, ensure};
 use csv::ByteRecord;
 
 use super::{
-    Emit, ReadOptions, Row, header,
+    COLUMNS, Emit, ReadOptions, Row, header,
     lines::Lines,
     table::{Cell, Cells, Columns},
 };
@@ -38,6 +38,7 @@ pub(super) fn read(mut input: impl BufRead, options: &ReadOptions, emit: Emit<'_
             bail!("line {line}: a quote is opened and never closed, so the rest of the file was not read");
         }
         let (line, format) = (line - 1, RowFormat::Csv);
+        ensure!(record.len() <= COLUMNS, "line {line}: the row is over the limit of {COLUMNS} columns");
         match (index.cmp(&layout.header_index), cells(&record)) {
             (std::cmp::Ordering::Less, _) if header::is_blank(&record) => {}
             (std::cmp::Ordering::Less, _) => options.report_title(line),

@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use anyhow::{anyhow, bail, ensure};
 use serde_json::value::RawValue;
 
-use super::{Emit, Row};
+use super::{Emit, ROW_BYTES, Row};
 use crate::{
     config::template::Json,
     domain::{json, limits},
@@ -14,18 +14,21 @@ use crate::{
 
 /// No group is whole until the last row is read, so all are held.
 const HELD_BYTES: usize = 256 * 1024 * 1024;
+const HELD_ROWS: usize = 1_000_000;
 
 /// The groups in the order of their first rows. Each has the `T` that came with its first.
 pub struct Groups<T> {
     column: String,
-    places: HashMap<String, usize>,
+    /// For each value, its group's place and bytes.
+    places: HashMap<String, (usize, usize)>,
     groups: Vec<(T, Vec<Box<RawValue>>)>,
+    rows: usize,
     bytes: usize,
 }
 
 impl<T> Groups<T> {
     pub fn by(column: &str) -> Self {
-        Self { column: column.to_owned(), places: HashMap::new(), groups: Vec::new(), bytes: 0 }
+        Self { column: column.to_owned(), places: HashMap::new(), groups: Vec::new(), rows: 0, bytes: 0 }
     }
 
     fn field<'a>(&self, row: &'a Json) -> Option<&'a Json> {
@@ -35,6 +38,8 @@ impl<T> Groups<T> {
 
     /// Returns false for a row that has no value in the column, and so belongs to no group.
     pub fn add(&mut self, label: T, row: &Json) -> anyhow::Result<bool> {
+        self.rows += 1;
+        ensure!(self.rows <= HELD_ROWS, "the rows to group are over the limit of {HELD_ROWS} rows");
         let value = self.field(row).and_then(Json::scalar).filter(|value| !value.trim().is_empty());
         let Some(value) = value else { return Ok(false) };
         // Two customers whose ids were rounded alike would be shown each other's rows.
@@ -45,11 +50,13 @@ impl<T> Groups<T> {
         );
         self.bytes += row.raw().get().len();
         ensure!(self.bytes <= HELD_BYTES, "the rows to group are over the limit of {} MiB", HELD_BYTES >> 20);
-        let place = *self.places.entry(value).or_insert(self.groups.len());
-        if place == self.groups.len() {
+        let (place, bytes) = self.places.entry(value).or_insert((self.groups.len(), 0));
+        *bytes += row.raw().get().len();
+        ensure!(*bytes <= ROW_BYTES, "the row's group is over the limit of {ROW_BYTES} bytes");
+        if *place == self.groups.len() {
             self.groups.push((label, Vec::new()));
         }
-        self.groups[place].1.push(row.raw().to_owned());
+        self.groups[*place].1.push(row.raw().to_owned());
         Ok(true)
     }
 

@@ -14,6 +14,7 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind},
     path::{Path, PathBuf},
     thread,
+    time::Duration,
 };
 
 use anyhow::{Context as _, anyhow, ensure};
@@ -26,6 +27,8 @@ use crate::domain::{RowFormat, limits};
 
 /// The largest `max_payload` that NATS recommends. No larger row could be stored.
 const ROW_BYTES: usize = 8 * 1024 * 1024;
+/// No spreadsheet has more.
+const COLUMNS: usize = 16_384;
 const ROWS_AHEAD: usize = 1000;
 
 pub struct Row {
@@ -76,7 +79,10 @@ pub fn open(path: &Path, options: ReadOptions) -> anyhow::Result<Rows> {
 pub fn stream(name: PathBuf, input: impl Read + Send + 'static, options: ReadOptions) -> Rows {
     let (sender, rows) = mpsc::channel(ROWS_AHEAD);
     thread::spawn(move || {
-        let mut emit = |row| sender.blocking_send(Ok(row)).ok().context("nobody reads the rows");
+        let mut emit = |row| {
+            wait_for_room(&sender, &row);
+            sender.blocking_send(Ok(row)).ok().context("nobody reads the rows")
+        };
         let read_all = AssertUnwindSafe(|| match &options.group_by {
             Some(column) => groups::gather(column, |emit| read(&name, input, &options, emit), &mut emit),
             None => read(&name, input, &options, &mut emit),
@@ -87,6 +93,14 @@ pub fn stream(name: PathBuf, input: impl Read + Send + 'static, options: ReadOpt
         }
     });
     rows
+}
+
+/// The larger a row is, the fewer may be ahead of it, so that a slow reader leaves tens of megabytes waiting.
+fn wait_for_room(sender: &mpsc::Sender<anyhow::Result<Row>>, row: &Row) {
+    let most_ahead = ROW_BYTES / row.json.as_ref().map_or(1, |json| json.len().max(1));
+    while ROWS_AHEAD - sender.capacity() > most_ahead && !sender.is_closed() {
+        thread::sleep(Duration::from_millis(1));
+    }
 }
 
 fn read(name: &Path, input: impl Read, options: &ReadOptions, emit: Emit<'_>) -> anyhow::Result<()> {

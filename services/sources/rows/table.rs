@@ -12,6 +12,9 @@ use crate::{
     domain::{json, limits},
 };
 
+/// Each row repeats the names, so a short file could otherwise make gigabytes.
+const HEADER_BYTES: usize = 256 * 1024;
+
 #[derive(Clone, Serialize)]
 #[serde(untagged)]
 pub(super) enum Cell {
@@ -48,6 +51,8 @@ pub(super) struct Columns(BTreeMap<usize, String>);
 
 impl Columns {
     pub fn of_header(titles: &Cells, line: u64) -> anyhow::Result<Self> {
+        let bytes: usize = titles.values().map(|title| title.as_str().len()).sum();
+        ensure!(bytes <= HEADER_BYTES, "line {line}: the header is over the limit of {HEADER_BYTES} bytes");
         let names = titles.iter().map(|(column, title)| (*column, column_name(title.as_str())));
         let names: BTreeMap<usize, String> = names.filter(|(_, name)| !name.is_empty()).collect();
         let mut seen = HashSet::new();

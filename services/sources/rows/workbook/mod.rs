@@ -4,6 +4,7 @@
 //! is damaged or too large is refused before any row is handed in.
 
 mod extent;
+mod markup;
 mod ods;
 mod values;
 mod xlsx;
@@ -16,7 +17,7 @@ use csv::ByteRecord;
 use zip::ZipArchive;
 
 use super::{
-    Emit, ReadOptions, Row, header,
+    Emit, ROW_BYTES, ReadOptions, Row, header,
     table::{Cells, Columns},
 };
 use crate::domain::{RowFormat, limits};
@@ -92,7 +93,10 @@ impl Table<'_> {
     fn add(&mut self, line: u64, cells: &Cells) -> anyhow::Result<()> {
         let Some(columns) = &self.columns else {
             self.first_rows.push((line, cells.clone()));
-            return if self.first_rows.len() < header::ROWS_EXAMINED { Ok(()) } else { self.find_header() };
+            let held = self.first_rows.iter().flat_map(|(_, cells)| cells.values());
+            let has_room = held.map(|cell| cell.as_str().len()).sum::<usize>() < ROW_BYTES;
+            let wants_more = has_room && self.first_rows.len() < header::ROWS_EXAMINED;
+            return if wants_more { Ok(()) } else { self.find_header() };
         };
         // No cell of a sheet can slip into another's column, so one with no header above it is a mere note.
         if columns.is_filler(cells) || !cells.keys().any(|column| columns.has_name(*column)) {

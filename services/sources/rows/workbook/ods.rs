@@ -6,7 +6,7 @@ use std::{
     io::{BufRead, BufReader},
 };
 
-use anyhow::{Context as _, bail};
+use anyhow::{Context as _, bail, ensure};
 use chrono::TimeDelta;
 use quick_xml::{
     Reader, XmlVersion,
@@ -20,7 +20,10 @@ use super::{
     may_choose,
     values::{self, Padding},
 };
-use crate::sources::rows::table::{Cell, Cells};
+use crate::sources::rows::{
+    ROW_BYTES,
+    table::{Cell, Cells},
+};
 
 pub(super) const CONTENT: &str = "content.xml";
 /// A few bytes can ask for any number of spaces.
@@ -127,8 +130,10 @@ impl<R: BufRead> Xml<R> {
                 column.saturating_add(count(&element, "table:number-columns-repeated")? as usize);
             let cell = spell(&element, &self.shown_text(&element)?)?;
             for column in (column..next_column).take_while(|_| !cell.as_str().is_empty()) {
-                extent.add_rows(if cells.is_empty() { row_copies } else { 0 });
-                extent.add_cell(column, row_copies.saturating_mul(cell.as_str().len() as u64))?;
+                if cells.is_empty() {
+                    extent.add_rows(row_copies);
+                }
+                extent.add_cell(column, cell.as_str().len())?;
                 cells.insert(column, cell.clone());
             }
             column = next_column;
@@ -165,6 +170,7 @@ impl<R: BufRead> Xml<R> {
                     Event::End(end) if end.local_name().as_ref() == "p" => break,
                     _ => {}
                 }
+                ensure!(text.len() <= ROW_BYTES, "a row is over the limit of {ROW_BYTES} bytes");
             }
             text.push('\n');
         }

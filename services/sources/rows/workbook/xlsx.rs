@@ -39,8 +39,10 @@ impl Xlsx {
             };
             let (row, column) = cell.pos;
             ensure!(last_row <= Some(row), "the workbook is damaged: its rows are out of order");
-            extent.add_rows(u64::from(last_row.replace(row) != Some(row)));
-            extent.add_cell(column as usize, bytes as u64)?;
+            if last_row.replace(row) != Some(row) {
+                extent.add_rows(1);
+            }
+            extent.add_cell(column as usize, bytes)?;
         }
         Ok(!extent.is_empty())
     }
