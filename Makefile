@@ -1,4 +1,4 @@
-.PHONY: run test test-slow test-firefox test-accessibility test-faults test-upgrade test-batches test-matrix test-deploy test-examples test-mcp test-n8n test-oidc test-image test-install test-model fuzz lint schemas bench servers test-tools
+.PHONY: run test test-slow test-firefox test-accessibility test-faults test-upgrade test-batches test-limits test-matrix test-deploy test-examples test-mcp test-n8n test-oidc test-image test-install test-model fuzz lint schemas bench servers test-tools
 
 # Starts `draftgate dev`, hands in the example proposals, and stays up.
 run: servers
@@ -30,6 +30,11 @@ test-upgrade: servers
 
 test-batches: servers
 	DRAFTGATE_NATS_SERVER=$$(scripts/fetch-servers nats-newest) cargo test --locked --test integration -- --ignored atomic_batches::
+
+# Inputs just below their limits and far past them, with each process's memory capped.
+test-limits: servers
+	DRAFTGATE_TEST_MEMORY_MIB=512 cargo test --locked --test integration -- --include-ignored --test-threads 2 \
+		limits:: waiters::waiters_have_a_limit mcp::transport::a_large_call
 
 test-matrix: test-tools
 	scripts/test-matrix

@@ -9,6 +9,7 @@ image:
   pullSecrets: []
 
 # The text of the TOML config, as from `--set-file config=draftgate.toml`. The services reload a change.
+# A source's `rate_limit` holds in each pod of intake and of mcp, so divide what you want by their number.
 config: ""
 
 # The text of each schema file that the config names, by its file name, as from

@@ -21,7 +21,7 @@ Json = dict[str, Any]
 
 # Both requests are safe to repeat, so a restart of Draftgate only delays them.
 draftgate = requests.Session()
-retries = Retry(total=12, backoff_factor=0.5, status_forcelist=[502, 503, 504], allowed_methods=None)
+retries = Retry(total=12, backoff_factor=0.5, status_forcelist=[429, 502, 503, 504], allowed_methods=None)
 draftgate.mount(URL, HTTPAdapter(max_retries=retries))
 
 

@@ -1,6 +1,9 @@
 //! The HTTP client behind the commands that people type.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::Once,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context as _, anyhow};
 use clap::Args;
@@ -14,12 +17,14 @@ use super::{
 use crate::{
     contract::{CommandStored, ProblemDocument},
     domain::json,
-    support::http::{Problem, cause_of},
+    support::http::{Problem, cause_of, retry_after},
 };
 
 const DEFAULT_URL: &str = "http://127.0.0.1:8470";
 /// How long a server that answers 503 is given to recover.
 const PATIENCE: Duration = Duration::from_secs(30);
+/// A rate limit may be raised meanwhile, so a longer `Retry-After` is not waited out in one piece.
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 #[derive(Args)]
 pub struct Connection {
@@ -142,14 +147,18 @@ impl Client {
         response.json().await.with_context(|| format!("{} did not answer as Draftgate does", self.url))
     }
 
-    /// Every request of ours is safe to repeat, so a 503 is tried again.
+    /// Every request of ours is safe to repeat, so a 503 is tried again, and a rate limit is waited out.
     pub async fn send(&self, request: RequestBuilder) -> anyhow::Result<Response> {
-        let started = Instant::now();
+        let mut started = Instant::now();
         loop {
             let attempt = request.try_clone().context("the URL or the token cannot be sent")?.send().await;
             let response = attempt.map_err(|error| {
                 anyhow!("cannot reach Draftgate at {}: {}; is it running?", self.url, cause_of(error))
             })?;
+            if wait_if_rate_limited(&response).await {
+                started = Instant::now();
+                continue;
+            }
             match response.status() {
                 status if status.is_success() => return Ok(response),
                 StatusCode::SERVICE_UNAVAILABLE if started.elapsed() < PATIENCE => {
@@ -164,4 +173,15 @@ impl Client {
             }
         }
     }
+}
+
+/// Returns true, once it is time to send the request again, if the answer is a 429 that says how long to wait.
+pub async fn wait_if_rate_limited(response: &Response) -> bool {
+    static NOTICE: Once = Once::new();
+    let wait = retry_after(response.headers()).filter(|_| response.status() == StatusCode::TOO_MANY_REQUESTS);
+    let Some(wait) = wait else { return false };
+    NOTICE
+        .call_once(|| eprintln!("The server's rate limit is reached; going on at the pace that it allows."));
+    tokio::time::sleep(wait.clamp(Duration::from_secs(1), LONGEST_PAUSE)).await;
+    true
 }

@@ -5,7 +5,9 @@ use axum::http::HeaderName;
 use serde::Deserialize;
 
 use super::{Handshake, KindFilter, Name, Poll, Provider, Rule, Scheme, Secret, Secrets, WebUrl};
-use crate::domain::{DateOrder, DecimalMark, Interval, Locale, MaxVanish, OnTie, VersionMode, Zone};
+use crate::domain::{
+    Allowance, DateOrder, DecimalMark, Interval, Locale, MaxVanish, OnTie, VersionMode, Zone,
+};
 
 /// A configured producer.
 #[derive(Default, Deserialize)]
@@ -34,6 +36,8 @@ pub struct Source {
     headers: Vec<String>,
     pub rules: Vec<Rule>,
     pub poll: Option<Poll>,
+    /// How much it may hand in over HTTP and MCP, in each process.
+    pub rate_limit: Option<Allowance>,
     max_vanish: Option<MaxVanish>,
     #[serde(skip)]
     scheme: OnceLock<Scheme>,

@@ -176,7 +176,7 @@ pub struct ProblemDocument {
     /// The path of the field at fault.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub field: Option<String>,
-    /// With `over_budget`, when there is room again.
+    /// With `over_budget` and `rate_limited`, and at times with `overloaded`: when there is room again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry_at: Option<Time>,
     /// With a refusal, the draft as it is.

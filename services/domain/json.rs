@@ -58,14 +58,27 @@ pub fn canonical(raw: &RawValue) -> Result<String, String> {
     Ok(out)
 }
 
+/// The bytes of JSON that stand outside its strings.
+fn outside_strings(json: &[u8]) -> impl Iterator<Item = u8> {
+    let (mut is_in_string, mut is_escaped) = (false, false);
+    json.iter().copied().filter(move |byte| {
+        is_in_string ^= *byte == b'"' && !is_escaped;
+        is_escaped = *byte == b'\\' && !is_escaped;
+        !is_in_string
+    })
+}
+
+/// Counts about how many values a parser would build, and builds none.
+pub fn count_values(json: &[u8]) -> usize {
+    outside_strings(json).filter(|byte| matches!(byte, b'{' | b'[' | b',')).count()
+}
+
 pub fn check_depth(raw: &RawValue) -> Result<(), String> {
-    let (mut depth, mut is_in_string, mut bytes) = (0, false, raw.get().bytes());
-    while let Some(byte) = bytes.next() {
+    let mut depth = 0;
+    for byte in outside_strings(raw.get().as_bytes()) {
         match byte {
-            b'\\' => _ = bytes.next(),
-            b'"' => is_in_string = !is_in_string,
-            b'[' | b'{' if !is_in_string => depth += 1,
-            b']' | b'}' if !is_in_string => depth -= 1,
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth -= 1,
             _ => {}
         }
         if depth > limits::JSON_DEPTH {

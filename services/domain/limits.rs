@@ -27,6 +27,8 @@ pub const VOTERS: u8 = 10;
 /// For what `not_by` renders, and for how many names a draft may exclude.
 pub const NOT_BY_BYTES: usize = 1000;
 pub const NOT_BY_NAMES: usize = 32;
+/// A shorter token counts as one that can be guessed.
+pub const LONG_TOKEN_CHARACTERS: usize = 16;
 pub const ITEMS_PER_MESSAGE: usize = 10_000;
 /// Without a bound, a source that never raises its version would grow each event for ever.
 pub const CONTENTS_AT_MARK: usize = 64;
@@ -44,6 +46,10 @@ pub const TEXT_PATTERN: &str = r"^[^\x00]*$";
 /// The same, and not blank. The class is `char::is_whitespace`, which `\s` is not.
 pub const FILLED_PATTERN: &str = "^[^\\x00]*[^\\x00\\t-\\r \\x85\\xa0\u{1680}\u{2000}-\u{200a}\u{2028}\u{2029}\u{202f}\u{205f}\u{3000}][^\\x00]*$";
 pub const NAME_PATTERN: &str = "^[A-Za-z0-9_-]{1,64}$";
+
+pub fn is_guessable(token: &str) -> bool {
+    token.trim().chars().nth(LONG_TOKEN_CHARACTERS - 1).is_none()
+}
 
 /// Checks a short piece of text that Postgres must store.
 pub fn check_text(text: &str, max_bytes: usize) -> Result<(), String> {

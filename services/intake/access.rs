@@ -17,7 +17,7 @@ use tracing::warn;
 use super::Intake;
 use crate::{
     config::Source,
-    server::auth::credentials,
+    server::{auth::credentials, guessing},
     support::{http::Problem, metrics::METRICS},
 };
 
@@ -46,20 +46,28 @@ impl Intake {
     /// One right token is enough, since a proxy on the way may add credentials of its own.
     pub(super) fn require_token(&self, name: &str, source: &Source, request: &Parts) -> Result<(), Problem> {
         let offered = offered_tokens(source, request);
-        let holders: Vec<_> = offered.iter().filter_map(|token| self.tokens.holder(token)).collect();
+        if self.tokens.find(request, &offered, |holder| holder.is_source(name))?.is_some() {
+            return Ok(());
+        }
+        let is_known = offered.iter().any(|token| self.tokens.holder(token).is_some());
         let reason = match &source.token_header {
-            _ if holders.iter().any(|holder| holder.is_source(name)) => return Ok(()),
-            _ if !holders.is_empty() => "the token is another source's".to_owned(),
+            _ if is_known => "the token is another source's".to_owned(),
             _ if !offered.is_empty() => "the token is not valid here".to_owned(),
             Some(header) => format!("there is no token; send it in the header {header}"),
             None => "there is no token; send the header `Authorization: Bearer <token>`".to_owned(),
         };
-        Err(self.refuse(name, "token", reason))
+        Err(self.record_refusal(name, "token", reason))
+    }
+
+    /// Refuses a wrong signature, or a handshake's wrong token.
+    pub(super) fn refuse(&self, name: &str, cause: &str, reason: String) -> Problem {
+        guessing::note_failure(cause);
+        self.record_refusal(name, cause, reason)
     }
 
     /// `name` is a configured source, and `reason` quotes nothing from the request. The status is never
     /// 403, on which some senders stop retrying for good.
-    pub(super) fn refuse(&self, name: &str, cause: &str, reason: String) -> Problem {
+    fn record_refusal(&self, name: &str, cause: &str, reason: String) -> Problem {
         METRICS.count_intake_refusal(name, cause);
         if let Some(refusals) = self.refusal_log.count(name) {
             warn!(refusals, "refused a request for the source {name}: {reason}");

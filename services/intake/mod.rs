@@ -78,6 +78,7 @@ fn routes() -> Api<Arc<Intake>> {
                 "Hand in one message; a source with a provider or rules takes any body",
             )
             .security(Security::SourceToken)
+            .rate_limited()
             .idempotent()
             .body_of_proposals()
             .answer::<Accepted>(),
@@ -107,6 +108,7 @@ fn routes() -> Api<Arc<Intake>> {
                 "Hand in up to 1,000 rows, each as a message of its own",
             )
             .security(Security::SourceToken)
+            .rate_limited()
             .query::<RowsQuery>()
             .body_as("application/json", json!({"type": "array", "items": {}, "maxItems": ROWS_PER_REQUEST}))
             .answer::<Items<Ticket>>(),
@@ -130,6 +132,7 @@ fn routes() -> Api<Arc<Intake>> {
                 "End a snapshot, which withdraws what it lacks",
             )
             .security(Security::SourceToken)
+            .rate_limited()
             .body::<SnapshotEnd>()
             .answer::<BegunRun>(),
         )

@@ -16,6 +16,7 @@ use crate::{
     broker::Outgoing,
     contract::{Items, LINES_HEADER, ROWS_PER_REQUEST, RowsQuery, Ticket},
     domain::{FieldError, Message, RunRow, SnapshotPart, json},
+    server::rate_limit,
     sources::mapping,
     support::http::{Params, Problem, Segment, read_body, unpack},
 };
@@ -41,6 +42,7 @@ pub(super) async fn accept(
 
     let meta = meta::of_rows(source, &request.headers)?;
     let lines = read_lines(&request.headers, rows.len())?;
+    rate_limit::admit(&name, source, "rows", rows.len())?;
     let messages: Vec<Message> = rows
         .iter()
         .zip(0..)

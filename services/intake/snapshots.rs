@@ -13,6 +13,7 @@ use super::Intake;
 use crate::{
     contract::{BeginRequest, BegunRun},
     domain::{FieldError, Run, SnapshotEnd},
+    server::rate_limit,
     support::http::{Problem, Segment, read_json, unpack_request},
 };
 
@@ -37,6 +38,7 @@ pub(super) async fn end(
     request: Request,
 ) -> Result<Json<BegunRun>, Problem> {
     let end: SnapshotEnd = read(&intake, &name, request).await?;
+    rate_limit::admit(&name, intake.source(&name)?, "rows", 1)?;
     intake.broker.end_snapshot(&name, end).await?;
     Ok(Json(BegunRun { run: end.run }))
 }

@@ -15,6 +15,7 @@ use crate::{
     config::Provider,
     contract::Accepted,
     domain::{FieldError, Item, Message},
+    server::rate_limit,
     sources::mapping,
     support::{
         http::{Problem, Segment, read_body, unpack},
@@ -60,9 +61,8 @@ pub(super) async fn accept(
     let span = Span::start("intake", SpanKind::Server, parent);
     let meta = meta::of_webhook(source, &request.headers, &payload)?;
     let message = mapping::handed_in(&name, source, meta, payload.bytes);
-    if source.is_native() {
-        refuse_invalid(&intake, &message)?;
-    }
+    let count = if source.is_native() { count_valid(&intake, &message)? } else { 1 };
+    rate_limit::admit(&name, source, "webhook", count)?;
     span.note("draftgate.source", &name);
     span.note("draftgate.receipt", message.receipt);
     let mut outgoing = Outgoing::intake_once(&intake.broker.names, &message);
@@ -73,11 +73,11 @@ pub(super) async fn accept(
 
 /// A native producer can fix its request, so it is told at once and nothing is stored. A provider
 /// cannot, so its message is stored and can be replayed once the rules are fixed.
-fn refuse_invalid(intake: &Intake, message: &Message) -> Result<(), FieldError> {
-    mapping::map(&intake.config, message).into_iter().try_for_each(|item| {
+fn count_valid(intake: &Intake, message: &Message) -> Result<usize, FieldError> {
+    mapping::map(&intake.config, message).into_iter().try_fold(0, |count, item| {
         match item.unless_in_future(message.received_at) {
             Item::Invalid { error, .. } => Err(error),
-            _ => Ok(()),
+            _ => Ok(count + 1),
         }
     })
 }

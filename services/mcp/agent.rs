@@ -1,6 +1,6 @@
 //! Who is calling: one source, known by its token.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use axum::{
     extract::FromRequestParts,
@@ -13,6 +13,7 @@ use super::Mcp;
 use crate::{
     config::{Config, Source},
     domain::Draft,
+    server::rate_limit::RateLimited,
     store::drafts,
     support::http::Problem,
 };
@@ -22,6 +23,8 @@ use crate::{
 pub(super) struct Agent {
     pub mcp: Arc<Mcp>,
     pub source: String,
+    /// Set by a tool that met the rate limit, so that the transport can answer with its status.
+    pub rate_limited: Arc<OnceLock<RateLimited>>,
 }
 
 impl FromRequestParts<Arc<Mcp>> for Agent {
@@ -29,10 +32,10 @@ impl FromRequestParts<Arc<Mcp>> for Agent {
 
     async fn from_request_parts(parts: &mut Parts, mcp: &Arc<Mcp>) -> Result<Self, Problem> {
         check_origin(&mcp.config, &parts.headers)?;
-        let holder = mcp.tokens.authenticate(&parts.headers)?;
+        let holder = mcp.tokens.authenticate(parts)?;
         match holder.visibility().sources().unwrap_or_default() {
             [source] if mcp.config.sources[source].is_native() => {
-                Ok(Self { mcp: mcp.clone(), source: source.clone() })
+                Ok(Self { mcp: mcp.clone(), source: source.clone(), rate_limited: Arc::default() })
             }
             [source] => Err(Problem::forbidden(format!(
                 "the source {source} has a provider or rules; give the agent a source without them"

@@ -10,6 +10,7 @@ use super::agent::Agent;
 use crate::{
     broker::Outgoing,
     domain::{Digest, Draft, FieldError, Item, Message, Meta, Outcome, Proposal, Visibility, json},
+    server::rate_limit,
     sources::mapping,
     store::{
         drafts, keys,
@@ -52,6 +53,11 @@ impl Agent {
         let payload = json::to_string(&fields).into();
         let message = mapping::handed_in(&self.source, self.settings(), Meta::default(), payload);
         let proposal = self.check(&message)?;
+        // A withdrawal is for a draft that was already counted, and must not wait while that is approved.
+        if !fields.contains_key("withdraw") {
+            rate_limit::admit(&self.source, self.settings(), "mcp", 1)
+                .inspect_err(|refusal| _ = self.rate_limited.set(refusal.clone()))?;
+        }
         let sequence = self.publish(&message).await?;
         let stored = tokio::time::timeout(PROJECTION_TIMEOUT, self.outcome_of(message.receipt, sequence));
         let record = stored.await.unwrap_or_else(|_| Err(not_yet_projected()))?.record;

@@ -92,6 +92,6 @@ impl FromRequestParts<Arc<Review>> for Caller {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, review: &Arc<Review>) -> Result<Self, Problem> {
-        review.tokens.authenticate(&parts.headers).cloned()
+        review.tokens.authenticate(parts).cloned()
     }
 }

@@ -13,7 +13,7 @@ use crate::{
     config::{self, Scheme},
     contract::{CommandMessage, SlackButton},
     domain::{Digest, FieldError, KnownBy, RefusalCode, Verb},
-    server::auth::Caller,
+    server::{auth::Caller, guessing},
     sources::signature::Verifier,
     support::http::{self, Problem, cause_of, read_body},
 };
@@ -74,7 +74,11 @@ pub(super) async fn click(review: State, headers: HeaderMap, body: Body) -> Resu
     let slack =
         review.slack.clone().ok_or_else(|| Problem::unauthorized("no [slack] table is configured"))?;
     let body = read_body(body, BODY_BYTES).await?;
-    slack.verifier.verify(&headers, None, &body, Utc::now()).map_err(Problem::unauthorized)?;
+    slack
+        .verifier
+        .verify(&headers, None, &body, Utc::now())
+        .inspect_err(|_| guessing::note_failure("signature"))
+        .map_err(Problem::unauthorized)?;
     let payload = url::form_urlencoded::parse(&body).find(|(name, _)| name == "payload");
     // Slack's check of our certificate has no payload.
     let Some((_, payload)) = payload else { return Ok(()) };

@@ -3,10 +3,12 @@
 mod api;
 pub mod auth;
 mod generation;
+pub mod guessing;
 mod health;
 pub mod oidc;
 mod outages;
 pub mod process;
+pub mod rate_limit;
 mod reload;
 mod scrape;
 mod service;

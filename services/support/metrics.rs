@@ -21,6 +21,8 @@ type Labels = [(&'static str, String); 2];
 pub struct Metrics {
     outcomes: Family<Labels, Counter>,
     intake_refusals: Family<Labels, Counter>,
+    auth_failures: Family<Labels, Counter>,
+    rate_limited: Family<Labels, Counter>,
     snapshots: Family<Labels, Counter>,
     commands: Family<Labels, Counter>,
     deliveries: Family<Labels, Counter>,
@@ -41,6 +43,8 @@ pub struct Metrics {
 pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics {
     outcomes: Family::default(),
     intake_refusals: Family::default(),
+    auth_failures: Family::default(),
+    rate_limited: Family::default(),
     snapshots: Family::default(),
     commands: Family::default(),
     deliveries: Family::default(),
@@ -99,6 +103,14 @@ impl Metrics {
         self.intake_refusals.get_or_create(&labels(["source", "cause"], [source, cause])).inc();
     }
 
+    pub fn count_auth_failure(&self, credential: &str, result: &str) {
+        self.auth_failures.get_or_create(&labels(["credential", "result"], [credential, result])).inc();
+    }
+
+    pub fn count_rate_limited(&self, source: &str, via: &str) {
+        self.rate_limited.get_or_create(&labels(["source", "via"], [source, via])).inc();
+    }
+
     pub fn count_snapshot(&self, source: &str, state: &str) {
         self.snapshots.get_or_create(&labels(["source", "state"], [source, state])).inc();
     }
@@ -144,6 +156,8 @@ impl Metrics {
             "Requests with a wrong token or signature",
             self.intake_refusals.clone(),
         );
+        registry.register("auth_failures", "Wrong or unchecked credentials", self.auth_failures.clone());
+        registry.register("rate_limited", "Requests over a source's rate limit", self.rate_limited.clone());
         registry.register("snapshots", "Snapshots that are over", self.snapshots.clone());
         registry.register("commands", "Commands applied or refused", self.commands.clone());
         registry.register("gateway_calls", "Calls that agents made of a gateway", self.gateway_calls.clone());

@@ -6,6 +6,7 @@ pub mod figures;
 pub mod http;
 pub mod kept;
 pub mod markdown;
+pub mod meter;
 pub mod metrics;
 pub mod shutdown;
 pub mod signing;

@@ -64,6 +64,14 @@ DraftgateWebhooksRefused:
   fires_at: 30
   trouble: {'draftgate_webhook_last_refused_timestamp_seconds{source="crm"}': 0+60x99}
   calm: {'draftgate_webhook_last_refused_timestamp_seconds{source="crm"}': 0x99}
+DraftgateTokensGuessed:
+  fires_at: 16
+  trouble: {'draftgate_auth_failures_total{credential="token", result="unchecked"}': 0+9x99}
+  calm: {'draftgate_auth_failures_total{credential="token", result="refused"}': 0+9x99}
+DraftgateSourceRateLimited:
+  fires_at: 31
+  trouble: {'draftgate_rate_limited_total{source="crm", via="webhook"}': 0+9x99}
+  calm: {'draftgate_rate_limited_total{source="crm", via="rows"}': 0+9x9 81x99}
 DraftgateInvalidMessages:
   fires_at: 3
   trouble: {'draftgate_outcomes_total{source="crm", outcome="invalid"}': _ _ _ 1x99}

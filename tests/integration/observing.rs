@@ -21,7 +21,8 @@ async fn metrics_and_status_count_what_happened_and_the_alerts_name_only_real_me
     let system = System::start(&format!(
         "[defaults.destination]\nwebhook = '{0}'\n[kinds.ai]\nwriter = {{ model = 'm', prompt = 'x' }}
          [models.m]\napi = 'openai'\nmodel = 'm'\nbase_url = '{0}'\n[sources.feed.poll]\nurl = '{0}/items'\ninterval = '1h'\nsnapshot = true
-         [gateways.files]\nurl = '{0}/mcp'\nsources = ['crm']",
+         [gateways.files]\nurl = '{0}/mcp'\nsources = ['crm']
+         [sources.busy]\ntoken = 'busy'\nrate_limit = {{ limit = 1, per = '1h' }}",
         outside.url
     ))
     .await;
@@ -33,6 +34,9 @@ async fn metrics_and_status_count_what_happened_and_the_alerts_name_only_real_me
     system.outcomes(&system.publish("made-up-source", "x").await).await;
     system.get("", "/made-up-route").await;
     system.post("made-up-token", "/v1/intake/crm", &json!({})).await.problem(401, "unauthorized");
+    for status in [200, 429] {
+        assert_eq!(system.post("busy", "/v1/intake/busy/rows", &json!([])).await.status, status);
+    }
     system.run(ADMIN, &["pause", "ai"]).await.ok();
     system.settle().await;
 

@@ -127,6 +127,22 @@ groups:
           summary: "Requests for {{ $labels.source }} keep coming with a wrong token or signature."
           action: "Read the reason with `draftgate status`, and compare the sender's secret with the source's."
 
+      - alert: DraftgateTokensGuessed
+        expr: sum by (namespace) (rate(draftgate_auth_failures_total{job="draftgate", result!="refused"}[5m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Wrong tokens, signatures or links keep coming, so their answers are slowed."
+          action: "Find the sender in the ingress's log, and replace each token that `draftgate doctor` calls short."
+
+      - alert: DraftgateSourceRateLimited
+        expr: sum by (namespace, source) (rate(draftgate_rate_limited_total{job="draftgate"}[5m])) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.source }} keeps handing in more than its rate limit."
+          action: "Look for a loop in the producer, or raise the source's `rate_limit`."
+
       - alert: DraftgateInvalidMessages
         # `increase` alone misses a counter's first value.
         expr: >-

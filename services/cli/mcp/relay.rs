@@ -11,7 +11,10 @@ use tokio::time::timeout;
 
 use super::message::{self, Envelope};
 use crate::{
-    cli::{answers::ProblemSummary, client::Client},
+    cli::{
+        answers::ProblemSummary,
+        client::{Client, wait_if_rate_limited},
+    },
     domain::limits,
     support::http::{cause_of, read_answer},
 };
@@ -41,7 +44,10 @@ impl Relay {
     }
 
     async fn exchange(&self, request: &Envelope, body: Vec<u8>) -> Result<(), String> {
-        let response = self.post(request, body).await?;
+        let mut response = self.post(request, body.clone()).await?;
+        while wait_if_rate_limited(&response).await {
+            response = self.post(request, body.clone()).await?;
+        }
         let status = response.status();
         if response.headers().get(header::CONTENT_TYPE).is_some_and(|name| name == "text/event-stream") {
             return write_events(request, response).await;

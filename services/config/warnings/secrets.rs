@@ -1,9 +1,10 @@
 //! Secrets that others could guess, or that are missing.
 
 use super::Warning;
-use crate::config::{Config, Secret};
-
-const SHORTEST_TOKEN: usize = 16;
+use crate::{
+    config::{Config, Secret},
+    domain::limits::{self, LONG_TOKEN_CHARACTERS},
+};
 
 impl Config {
     /// Lists the secrets, each with the name of its setting.
@@ -26,8 +27,10 @@ pub(super) fn check(config: &Config) -> Vec<Warning> {
     for (setting, token) in
         tokens(config).iter().filter(|(_, token)| !token.literal().is_some_and(looks_like_a_variable))
     {
-        if token.resolve(setting).is_ok_and(|token| token.chars().count() < SHORTEST_TOKEN) {
-            let what = format!("{setting} has fewer than {SHORTEST_TOKEN} characters, so it can be guessed");
+        if token.resolve(setting).is_ok_and(|token| limits::is_guessable(&token)) {
+            let what = format!(
+                "{setting} has fewer than {LONG_TOKEN_CHARACTERS} characters, so it can be guessed, and guessers can keep its new clients out"
+            );
             warnings.push(Warning::new(what, "make one with `openssl rand -hex 32`"));
         }
     }
@@ -37,6 +40,14 @@ pub(super) fn check(config: &Config) -> Vec<Warning> {
         if let Some(source) = destination.claimed_by.as_ref().map(|name| &*name.0).filter(has_no_token) {
             let what = format!("{setting}.claimed_by: {source} has no token, so it cannot claim");
             warnings.push(Warning::new(what, "give the source a `token`"));
+        }
+    }
+    for (name, source) in &config.sources {
+        if source.rate_limit.is_some() && source.token.is_none() && source.secret.0.is_empty() {
+            let what =
+                format!("sources.{name}.rate_limit limits nothing, as the source has no token or secret");
+            warnings
+                .push(Warning::new(what, "remove it, since it does not hold for polls or NATS producers"));
         }
     }
     warnings

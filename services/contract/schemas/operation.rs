@@ -42,6 +42,7 @@ pub struct Operation {
     problems: &'static [u16],
     takes_idempotency_key: bool,
     is_command: bool,
+    is_rate_limited: bool,
     /// What a 204 means, if it may answer with one.
     no_content: Option<&'static str>,
     is_readiness_check: bool,
@@ -61,6 +62,7 @@ impl Operation {
             problems: &[403, 404, 422],
             takes_idempotency_key: false,
             is_command: false,
+            is_rate_limited: false,
             no_content: None,
             is_readiness_check: false,
         }
@@ -129,6 +131,11 @@ impl Operation {
         Self { takes_idempotency_key: true, ..self }
     }
 
+    /// It counts against the source's `rate_limit`.
+    pub fn rate_limited(self) -> Self {
+        Self { is_rate_limited: true, ..self }
+    }
+
     /// The approver decides it, so it may be refused, or answered before it is decided.
     pub fn command(self) -> Self {
         Self { is_command: true, ..self.idempotent().problems(&[400, 403, 404, 408, 409, 413, 422]) }
@@ -172,9 +179,12 @@ impl Operation {
             responses["200"]["content"][media_type] = json!({"schema": schema(types)});
         }
         let shared: &[u16] = if self.security == Security::None { &[] } else { &[401, 503] };
-        for &status in self.problems.iter().chain(shared) {
+        for &status in self.problems.iter().chain(shared).chain(self.is_rate_limited.then_some(&429)) {
             let reason = StatusCode::from_u16(status).ok().and_then(|status| status.canonical_reason());
             responses[status.to_string()] = json!({"description": reason});
+            if status == 429 {
+                responses["429"]["headers"] = json!({"Retry-After": {"schema": {"type": "integer"}}});
+            }
             if self.method != Method::HEAD {
                 responses[status.to_string()]["content"] =
                     json!({"application/problem+json": {"schema": types.output::<ProblemDocument>()}});

@@ -25,7 +25,6 @@ use crate::{
 };
 
 pub(super) const NO_SUCH_TOOL: &str = "no_such_tool";
-
 type Context = RequestContext<RoleServer>;
 
 pub(super) struct Answer {

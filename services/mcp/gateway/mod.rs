@@ -46,7 +46,7 @@ pub(super) async fn serve(
         let source = &agent.source;
         return Err(Problem::forbidden(format!("the source {source} is not among the `sources` of {name}")));
     }
-    transport::serve(GatedServer { agent, catalog }, request).await
+    transport::serve(&agent, GatedServer { agent: agent.clone(), catalog }, request).await
 }
 
 /// One gateway, as one agent sees it.

@@ -27,7 +27,7 @@ const INSTRUCTIONS: &str = "Draftgate asks a person to approve a message or an a
     You cannot approve anything yourself. A reviewer may edit a draft, so rely only on the approved content.";
 
 pub(super) async fn serve(agent: Agent, request: Request) -> Result<Response, Problem> {
-    transport::serve(Tools(agent), request).await
+    transport::serve(&agent, Tools(agent.clone()), request).await
 }
 
 #[derive(Clone)]
@@ -54,8 +54,6 @@ impl ServerHandler for Tools {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        // The tools read the arguments as written, so a held call need not keep this larger copy.
-        drop(request.arguments);
         let result = match &*request.name {
             propose::NAME => propose::call(&self.0, &context).await,
             decision::NAME => decision::call(&self.0, &context).await,

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use axum::{
-    Form, Json,
-    http::{HeaderMap, StatusCode, header},
+    Json,
+    extract::Request,
+    http::{StatusCode, header},
     response::{IntoResponse, Redirect, Response},
 };
 use serde::Deserialize;
@@ -16,16 +17,20 @@ use super::{
     session::{self, Visitor},
 };
 use crate::{
+    domain::FieldError,
     review::State,
+    server::guessing,
     store::sessions::{self, SecretKind, Session},
     support::{
-        http::{Params, Problem},
+        http::{Params, Problem, read_body},
         metrics::METRICS,
     },
 };
 
 /// It must fit into a cookie.
 const NEXT_BYTES: usize = 2000;
+/// Anyone may post the form, so it has room only for `next` and a token.
+const FORM_BYTES: usize = 16 * 1024;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -45,19 +50,32 @@ pub(super) async fn page(
     let link = sessions::close(&mut *review.store.db().await?, code, SecretKind::Link).await?;
     match link {
         Some(link) => enter(&review, "link", &link, &fields.next).await,
-        None => Ok(refusal(&review, "link", &fields.next, "That link has been used, or has expired.")),
+        None => {
+            guessing::note_failure("link");
+            Ok(refusal(&review, "link", &fields.next, "That link has been used, or has expired."))
+        }
     }
 }
 
-pub(super) async fn with_token(
-    review: State,
-    headers: HeaderMap,
-    Form(fields): Form<Fields>,
-) -> Result<Response, PageError> {
-    if !session::is_same_origin(&headers) {
+pub(super) async fn with_token(review: State, request: Request) -> Result<Response, PageError> {
+    let (request, body) = request.into_parts();
+    if !session::is_same_origin(&request.headers) {
         return Err(Problem::forbidden("sign in from this site's own page").into());
     }
-    if let Some(name) = review.tokens.holder(&fields.token).and_then(|caller| caller.user_name())
+    let fields: Fields = serde_urlencoded::from_bytes(&read_body(body, FORM_BYTES).await?)
+        .map_err(|error| FieldError::whole(error.to_string()))?;
+    let user = match review.tokens.find(&request, &[&fields.token], |holder| holder.user_name().is_some()) {
+        Ok(user) => user,
+        Err(problem) => {
+            METRICS.count_sign_in("token", "unavailable");
+            let error = "Too many wrong tokens have been tried here, so yours was not checked. \
+                Try again shortly, or ask an admin for a longer token.";
+            let mut page = form(&review, problem.status(), &fields.next, json!({"error": error}));
+            page.headers_mut().extend(problem.retry_after().map(|seconds| (header::RETRY_AFTER, seconds)));
+            return Ok(page);
+        }
+    };
+    if let Some(name) = user.and_then(|caller| caller.user_name())
         && let Some(proof) = review.tokens.proof_of(name)
     {
         return enter(&review, "token", &Session::of_user(name, proof), &fields.next).await;

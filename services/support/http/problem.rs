@@ -1,11 +1,14 @@
+use std::time::Duration;
+
 use axum::{
     http::{HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
+use chrono::Utc;
 
 use crate::{
     contract::{CommandResult, Open, ProblemDocument},
-    domain::{Denied, FieldError, RefusalCode, json},
+    domain::{Denied, FieldError, RefusalCode, Time, json},
 };
 
 #[derive(Debug)]
@@ -84,6 +87,20 @@ impl Problem {
         problem
     }
 
+    pub fn retry_in(mut self, wait: Duration) -> Self {
+        self.0.retry_at = Some(Utc::now() + wait);
+        self
+    }
+
+    /// The value of `Retry-After`, if sending the same request again can succeed.
+    pub fn retry_after(&self) -> Option<HeaderValue> {
+        let until = |time: Time| (time - Utc::now()).as_seconds_f64().ceil().max(1.0) as u64;
+        // Zendesk retries only if this is under a minute.
+        let seconds = self.0.retry_at.map_or(5, until);
+        matches!(self.status(), StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE)
+            .then(|| seconds.into())
+    }
+
     pub fn status(&self) -> StatusCode {
         StatusCode::from_u16(self.0.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR)
     }
@@ -109,13 +126,10 @@ impl IntoResponse for Problem {
         let mut response =
             (status, [(header::CONTENT_TYPE, "application/problem+json")], json::to_string(&self.0))
                 .into_response();
-        let (name, value) = match status {
-            StatusCode::UNAUTHORIZED => (header::WWW_AUTHENTICATE, "Bearer"),
-            // Zendesk retries only if this is under a minute.
-            StatusCode::SERVICE_UNAVAILABLE => (header::RETRY_AFTER, "5"),
-            _ => return response,
-        };
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
+        if status == StatusCode::UNAUTHORIZED {
+            response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        response.headers_mut().extend(self.retry_after().map(|seconds| (header::RETRY_AFTER, seconds)));
         response
     }
 }

@@ -47,7 +47,7 @@ async fn every_request_is_answered_whatever_goes_wrong_unless_it_is_cancelled() 
         assert_contains(&messages[0]["error"]["message"], cause);
     }
 
-    let unreadable = lines([tool_call("propose", json!({"arguments": {"amount": "HERE"}}))]);
+    let unreadable = lines([mcp_request("tools/list", json!({"cursor": "HERE"}))]);
     let messages = bridge(&system, url, AGENT, &unreadable.replace("\"HERE\"", "1e999")).await;
     assert_eq!([&messages[0]["id"], &messages[0]["error"]["code"]], [1, -32700]);
     assert_contains(&messages[0]["error"]["message"], "number out of range");

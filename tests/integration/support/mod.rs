@@ -24,7 +24,7 @@ pub use browser::{ALT_ENTER, Browser, CONTROL_ENTER, ENTER, ESCAPE, TAB};
 pub use http::{Answer, client as http_client};
 pub use mcp::{McpAnswer, carrying_mcp, mcp_request};
 pub use mcp_server::McpServer;
-pub use process::{Output, Process, draftgate};
+pub use process::{MEMORY_CAP, Output, Process, draftgate};
 pub use proxy::Proxy;
 pub use serde_json::{Value, json};
 pub use slow_line::SlowLine;

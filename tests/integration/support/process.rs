@@ -12,10 +12,19 @@ use nix::{
 
 use super::eventually;
 
+/// If this variable is set, the binary may allocate only so many MiB.
+pub const MEMORY_CAP: &str = "DRAFTGATE_TEST_MEMORY_MIB";
+
 /// The binary, cut off from the settings and the `dev` of whoever runs the tests.
 pub fn draftgate(home: &Path) -> Command {
-    let mut command =
-        Command::new(std::env::var_os("DRAFTGATE_BIN").unwrap_or(env!("CARGO_BIN_EXE_draftgate").into()));
+    let binary = std::env::var_os("DRAFTGATE_BIN").unwrap_or(env!("CARGO_BIN_EXE_draftgate").into());
+    let mut command = Command::new(&binary);
+    if let Ok(cap) = std::env::var(MEMORY_CAP) {
+        // The allocator would otherwise set aside a gigabyte at a time, which counts although it is not used.
+        let capped = r#"ulimit -d $(($0 * 1024)) && MIMALLOC_ARENA_RESERVE=32MiB exec "$@""#;
+        command = Command::new("/bin/sh");
+        command.args(["-c", capped, &cap]).arg(binary);
+    }
     let is_kept = |name: &str| ["PATH", "DRAFTGATE_NATS_SERVER", "DRAFTGATE_POSTGRES_BIN"].contains(&name);
     command
         .env_clear()
