@@ -20,9 +20,13 @@ test-firefox: test-tools
 	@scripts/install firefox
 	DRAFTGATE_GECKODRIVER=$$(scripts/fetch-servers geckodriver) cargo test --locked --test integration inbox::
 
+SEEDS = 1 2 3 4
+FAULT_TESTS = cargo test --locked --profile faults --test integration -- --ignored --nocapture
+
 test-faults: servers
-	cargo test --locked --test integration -- --ignored --nocapture --test-threads 1 faults:: --skip a_cluster --skip upgrade
-	DRAFTGATE_NATS_SERVER=$$(scripts/fetch-servers nats-2.10) cargo test --locked --test integration -- --ignored --nocapture a_cluster
+	DRAFTGATE_NATS_SERVER=$$(scripts/fetch-servers nats-newest) scripts/test-faults $(SEEDS)
+	DRAFTGATE_NATS_SERVER=$$(scripts/fetch-servers nats-2.10) $(FAULT_TESTS) a_cluster
+	$(FAULT_TESTS) a_killed_process_gives_up
 	scripts/test-mutants
 
 test-upgrade: servers

@@ -1,6 +1,7 @@
 //! Workflows that claim sends. Some report late, twice or never, and each writes down what it did.
 
 use std::{
+    collections::HashMap,
     sync::{
         Arc, Mutex,
         atomic::{AtomicBool, AtomicUsize, Ordering},
@@ -16,7 +17,7 @@ use crate::support::*;
 pub const KINDS: [&str; 2] = ["claimed", "claimed_once"];
 pub const TIMEOUT: Duration = Duration::from_secs(2);
 const TOKEN: &str = "claimer-token";
-const CLAIMERS_OF_A_KIND: usize = 3;
+const CLAIMERS_OF_A_KIND: usize = 4;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Conduct {
@@ -62,6 +63,7 @@ struct Shared {
     review: Vec<String>,
     is_ending: AtomicBool,
     claims: Mutex<Vec<Claim>>,
+    offers: Mutex<HashMap<String, usize>>,
 }
 
 pub struct Claimers(Arc<Shared>, JoinSet<()>);
@@ -73,6 +75,7 @@ impl Claimers {
             review: rig.urls("review"),
             is_ending: AtomicBool::new(false),
             claims: Mutex::default(),
+            offers: Mutex::default(),
         });
         let mut tasks = JoinSet::new();
         for kind in KINDS {
@@ -99,7 +102,11 @@ impl Shared {
                 continue;
             }
             assert_eq!(status, 200, "{claimed}");
-            let conduct = CONDUCTS[turn.fetch_add(1, Ordering::Relaxed) % CONDUCTS.len()];
+            // The wait before the next attempt doubles each time, so no send is let down more than twice.
+            let conduct = match self.count_offer(text(&claimed["send"]["id"])) {
+                ..3 => CONDUCTS[turn.fetch_add(1, Ordering::Relaxed) % CONDUCTS.len()],
+                _ => Conduct::Reports,
+            };
             let route = |verb| format!("/v1/claims/{}/{verb}", text(&claimed["claim"]));
             match conduct {
                 Conduct::Declines => _ = self.post(&route("failed"), json!({"retry": true})).await,
@@ -118,6 +125,11 @@ impl Shared {
             }
             self.claims.lock().unwrap().push(Claim { claimed, conduct, sent });
         }
+    }
+
+    /// Returns how often the send has now been handed out.
+    fn count_offer(&self, send: &str) -> usize {
+        *self.offers.lock().unwrap().entry(send.to_owned()).and_modify(|count| *count += 1).or_insert(1)
     }
 
     async fn post(&self, path: &str, body: Value) -> (u16, Value) {

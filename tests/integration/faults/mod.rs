@@ -2,72 +2,114 @@
 //! holds what each client was told, the database and the streams against the promises.
 
 mod agents;
+mod catalogue;
 mod checker;
 mod claimers;
+mod config;
 mod evidence;
+mod exporter;
+mod producers;
+mod redoers;
+mod replica;
+mod reviewers;
 mod rig;
 mod schedule;
+mod streams;
 mod traffic;
 mod upgrade;
 mod workload;
 
 use std::time::{Duration, Instant};
 
-use rand::{SeedableRng, rngs::StdRng, seq::SliceRandom};
-use rig::Rig;
-use schedule::Fault;
+use catalogue::Fault;
+use rig::{Layout, Rig};
+use schedule::Schedule;
 use traffic::Traffic;
 
 use crate::support::*;
 
+#[derive(Default)]
 struct Run {
-    nats_nodes: usize,
+    layout: Layout,
     faults: Vec<Fault>,
-    least_messages: usize,
+    /// The mean time from one fault to the next.
+    interval: Duration,
     messages_per_second: u32,
+    least_messages: usize,
+    /// Brief faults go on until there are so many sends, and enough messages.
+    least_sends: Option<u64>,
 }
 
-async fn run(Run { nats_nodes, mut faults, least_messages, messages_per_second }: Run) {
-    let seed = std::env::var("SEED").map_or(1, |seed| seed.parse().unwrap());
+fn setting(name: &str, default: u32) -> u32 {
+    std::env::var(name)
+        .map_or(default, |value| value.parse().unwrap_or_else(|_| panic!("{name} is no number")))
+}
+
+async fn run(Run { layout, faults, interval, messages_per_second, least_messages, least_sends }: Run) {
+    let seed = setting("SEED", 1).into();
     println!("SEED={seed}");
-    let mut random = StdRng::seed_from_u64(seed);
-    faults.shuffle(&mut random);
-    let mut rig = Rig::start(nats_nodes, None).await;
+    let mut rig = Rig::start(layout).await;
+    let (started, directory) = (rig.started, rig.system.directory.path().to_owned());
+    if least_sends.is_some() {
+        println!("if the run fails, its logs and data stay in {}", directory.display());
+        rig.system.directory.disable_cleanup(true);
+    }
     let traffic = Traffic::start(&mut rig, seed, messages_per_second).await;
-    for fault in &faults {
-        println!("{:>7} messages, then {fault:?}", traffic.acknowledged());
-        fault.strike(&mut rig, &mut random).await;
+    let mut schedule = Schedule::new(seed, interval);
+    let most_faults = faults.len() * 4;
+    let (mut plan, mut sends) = (schedule.shuffled(faults), 0);
+    while !plan.is_empty() {
+        let fault = schedule.strike_one(&mut rig, &mut plan).await;
+        let messages = traffic.acknowledged();
+        sends = streams::count(&rig.system, "SENDS").await.unwrap_or(sends);
+        println!("{:>7.1?} {messages:>7} messages, {sends:>6} sends, then {fault:?}", started.elapsed());
+        if plan.is_empty() && least_sends.is_some_and(|least| messages < least_messages || sends < least) {
+            assert!(schedule.struck < most_faults, "the machine is too slow for this RATE");
+            plan.extend(schedule.shuffled(Fault::brief()).into_iter().take(10));
+        }
     }
-    rig.until("every fail point has been reached", async |rig| rig.is_undisturbed()).await;
-    let overtaken =
-        "events vote JOIN events revision USING (key, draft) JOIN events approval USING (key, draft)
-        WHERE vote.type = 'voted' AND revision.type IN ('revised', 'edited') AND approval.type = 'approved'
-          AND vote.sequence < revision.sequence";
-    rig.until("a draft is approved after a revision has overtaken a vote", async |rig| {
-        rig.system.count(overtaken).await > 0
-    })
-    .await;
-    while traffic.acknowledged() < least_messages {
-        let before = traffic.acknowledged();
-        rig.until("messages are taken", async |_| traffic.acknowledged() > before).await;
-    }
-    println!("{} faults", faults.len());
-    traffic.finish(rig).await.assert_kept();
+    schedule.finish(&mut rig).await;
+    println!("the faults are over after {:.0?}", started.elapsed());
+    traffic.pass_milestones(&mut rig).await;
+    rig.until("enough messages are taken", async |_| traffic.acknowledged() >= least_messages).await;
+    println!("the clients stop after {:.0?}", started.elapsed());
+
+    let verdict = traffic.finish(rig).await;
+    let Schedule { struck, overlapping, .. } = schedule;
+    let (figures, broken, seconds) = (&verdict.figures, verdict.broken.len(), started.elapsed().as_secs());
+    println!(
+        "figures: faults={struck} overlapping={overlapping} {figures} broken={broken} seconds={seconds}"
+    );
+    verdict.assert_kept();
+    _ = std::fs::remove_dir_all(directory);
 }
 
+/// With `ONLY_FAULTS`, it strikes only those whose names hold that text.
 #[tokio::test(flavor = "multi_thread")]
 async fn the_promises_hold_through_a_short_run() {
-    run(Run { nats_nodes: 1, faults: Fault::sample(), least_messages: 1000, messages_per_second: 60 }).await;
+    let (mut faults, only) = (Fault::sample(), std::env::var("ONLY_FAULTS").unwrap_or_default());
+    faults.retain(|fault| format!("{fault:?}").contains(&only));
+    let interval = Duration::from_secs(1);
+    run(Run { faults, interval, messages_per_second: 60, least_messages: 1000, ..Run::default() }).await;
 }
 
+/// The faults are spread over the time that the messages take at `RATE` a second.
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "`make test-faults` runs it"]
 async fn the_promises_hold_through_a_long_run() {
+    let (faults, messages, rate) =
+        (setting("FAULTS", 625), setting("MESSAGES", 250_000), setting("RATE", 1200));
     run(Run {
-        nats_nodes: 1,
-        faults: Fault::catalogue().repeat(4),
-        least_messages: 100_000,
-        messages_per_second: 250,
+        layout: Layout {
+            is_half_direct: true,
+            drafts_expire_after: Duration::from_secs(15),
+            ..Layout::default()
+        },
+        faults: Fault::long_run(faults as usize),
+        interval: Duration::from_secs(messages.into()) / rate / faults,
+        messages_per_second: rate,
+        least_messages: messages as usize,
+        least_sends: Some(setting("SENDS", 25_000).into()),
     })
     .await;
 }
@@ -75,8 +117,15 @@ async fn the_promises_hold_through_a_long_run() {
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "`make test-faults` runs it"]
 async fn the_promises_hold_while_a_cluster_loses_its_leaders() {
-    run(Run { nats_nodes: 3, faults: Fault::for_a_cluster(), least_messages: 2000, messages_per_second: 80 })
-        .await;
+    run(Run {
+        layout: Layout { nats_nodes: 3, ..Layout::default() },
+        faults: Fault::for_a_cluster(),
+        interval: Duration::from_secs(3),
+        messages_per_second: 80,
+        least_messages: 2000,
+        least_sends: None,
+    })
+    .await;
 }
 
 #[tokio::test]

@@ -1,88 +1,45 @@
-//! The servers behind their proxies, and two replicas of each service, restarted as they die.
+//! The servers behind their proxies, two replicas of each service, and the stand-ins for the outside.
 
 use std::{
-    ffi::OsStr,
-    fs::{self, File},
-    path::{Path, PathBuf},
-    process::{Child, Command},
+    ffi::OsString,
+    fs,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
-use nix::{
-    sys::signal::{SIGCONT, SIGHUP, SIGSTOP, SIGTERM, kill},
-    unistd::Pid,
-};
+use chrono::{DateTime, Utc};
+use futures_util::future::join_all;
+use tokio::sync::RwLock;
 
-use super::{agents, claimers, workload::PAIRED};
+use super::{
+    catalogue::Link,
+    config,
+    replica::{Replica, as_program},
+    streams,
+};
 use crate::support::{servers::Server, *};
 
 pub const SERVICES: [&str; 8] =
     ["intake", "projector", "approver", "review", "drafter", "notifier", "sender", "mcp"];
 const PATIENCE: Duration = Duration::from_secs(240);
 
-pub struct Replica {
-    pub service: &'static str,
-    pub url: String,
-    log: PathBuf,
-    /// Shared by the service's replicas, since only one of them may reach a fail point.
-    fail_points: PathBuf,
-    command: Command,
-    child: Child,
-    frozen_until: Option<Instant>,
+pub struct Layout {
+    pub nats_nodes: usize,
+    /// This binary migrates and serves in place of the one under test.
+    pub released: Option<OsString>,
+    /// The first replica of each service passes the proxies by. A fault on a link then parts the replicas,
+    /// and the others work on.
+    pub is_half_direct: bool,
+    pub drafts_expire_after: Duration,
 }
 
-impl Replica {
-    pub fn kill(&mut self) {
-        _ = self.child.kill();
-        _ = self.child.wait();
-    }
-
-    /// Stops it in good order, and starts the binary under test with the same settings.
-    pub fn upgrade(&mut self, system: &System) {
-        kill(Pid::from_raw(self.child.id() as i32), SIGTERM).unwrap();
-        assert!(self.child.wait().unwrap().success(), "{} did not stop in good order", self.service);
-        self.command = as_program(&self.command, system.command(&[]).get_program());
-        self.child = self.command.stderr(appending(&self.log)).spawn().unwrap();
-    }
-
-    pub fn freeze(&mut self, time: Duration) {
-        kill(Pid::from_raw(self.child.id() as i32), SIGSTOP).unwrap();
-        self.frozen_until = Some(Instant::now() + time);
-    }
-
-    pub fn reload(&self) {
-        kill(Pid::from_raw(self.child.id() as i32), SIGHUP).unwrap();
-    }
-
-    pub fn arm(&self, point: &str) -> bool {
-        File::create_new(self.fail_points.join(point)).is_ok()
-    }
-
-    fn armed(&self) -> Vec<String> {
-        let files = fs::read_dir(&self.fail_points).unwrap();
-        files.map(|file| format!("{} {:?}", self.service, file.unwrap().file_name())).collect()
-    }
-
-    pub fn log(&self) -> String {
-        fs::read_to_string(&self.log).unwrap()
-    }
-
-    fn tend(&mut self) {
-        if self.child.try_wait().unwrap().is_some() {
-            (self.child, self.frozen_until) = (self.command.spawn().unwrap(), None);
-        } else if self.frozen_until.take_if(|until| *until < Instant::now()).is_some() {
-            kill(Pid::from_raw(self.child.id() as i32), SIGCONT).unwrap();
-        }
-    }
-}
-
-impl Drop for Replica {
-    fn drop(&mut self) {
-        self.kill();
-        if std::thread::panicking() {
-            let log = self.log();
-            let last: Vec<&str> = log.lines().rev().take(6).collect();
-            eprintln!("--- {}, newest first; armed: {:?}\n{}", self.service, self.armed(), last.join("\n"));
+impl Default for Layout {
+    fn default() -> Self {
+        Self {
+            nats_nodes: 1,
+            released: None,
+            is_half_direct: false,
+            drafts_expire_after: Duration::from_secs(10),
         }
     }
 }
@@ -94,65 +51,52 @@ pub struct Rig {
     pub to_nats: Vec<Proxy>,
     /// The first node is the system's.
     other_nodes: Vec<Server>,
+    /// A client holds a read lock while it publishes straight to the broker.
+    pub publishing: Arc<RwLock<()>>,
     pub destination: StandIn,
     pub tools: McpServer,
-    pub has_quorums: bool,
+    pub runs_release: bool,
+    pub started: Instant,
+    /// The same moment by the clock that the database uses.
+    pub started_at: DateTime<Utc>,
     _outside: StandIn,
     pub system: System,
 }
 
-fn config(destination: &str, outside: &str) -> String {
-    format!(
-        "[defaults]\nexpires_after = '10s'
-         [kinds.hook]\ndestination = {{ webhook = '{destination}/hook', bearer = 'destination-token' }}
-         [kinds.once]\ndestination = {{ webhook = '{destination}/once', at_most_once = true }}
-         [kinds.brief]\nexpires_after = '400ms'
-         [kinds.written]\nwriter = {{ model = 'm', prompt = '{{{{ subject }}}}' }}\nnotify = {{ webhook = '{outside}' }}
-         [models.m]\napi = 'openai'\nmodel = 'm'\nbase_url = '{outside}'\napi_key = 'model-token'
-         [users.second]\ntoken = 'second-token'\nrole = 'reviewer'"
-    )
-}
-
-/// Whether the destination accepts the call that has so many before it.
-pub fn destination_takes(earlier: usize) -> bool {
-    earlier % 20 != 19
+/// How the destination answers the call that has so many before it.
+pub fn destination_status(earlier: usize) -> u16 {
+    match earlier % 40 {
+        9 => 400,
+        19 | 39 => 503,
+        _ => 200,
+    }
 }
 
 fn port_of(url: &str) -> u16 {
     url.parse::<url::Url>().unwrap().port().unwrap()
 }
 
-fn appending(log: &Path) -> File {
-    File::options().create(true).append(true).open(log).unwrap()
-}
-
-/// The command's arguments and environment, for another binary.
-fn as_program(command: &Command, program: &OsStr) -> Command {
-    let mut other = Command::new(program);
-    other.args(command.get_args()).current_dir(command.get_current_dir().unwrap()).env_clear();
-    other.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    other
-}
-
 impl Rig {
-    /// With `released`, that binary migrates and serves in place of the one under test.
-    pub async fn start(nats_nodes: usize, released: Option<&OsStr>) -> Self {
-        let system = System::prepare_with_own_postgres("").await;
-        match (nats_nodes, released) {
-            (1, None) => Self::on(system).await,
-            _ => Self::build(system, nats_nodes, released).await,
-        }
+    pub async fn start(layout: Layout) -> Self {
+        let mut system = System::prepare_with_own_postgres("").await;
+        tune_postgres(&system).await;
+        let mut ports = vec![port_of(&system.nats_url)];
+        ports.extend((1..layout.nats_nodes).map(|_| free_port()));
+        let other_nodes = start_nodes(&mut system, &ports);
+        Self { other_nodes, ..Self::build(system, &ports, layout).await }
     }
 
     /// Runs on whatever servers the system's two URLs name.
+    #[allow(dead_code)]
     pub async fn on(system: System) -> Self {
-        Self::build(system, 1, None).await
+        let nats_port = port_of(&system.nats_url);
+        Self::build(system, &[nats_port], Layout::default()).await
     }
 
-    async fn build(mut system: System, nats_nodes: usize, released: Option<&OsStr>) -> Self {
-        let destination = StandIn::start(|_, earlier| match destination_takes(earlier) {
-            false => Reply::status(503),
-            true => Reply::status(200).after(Duration::from_millis(20)),
+    async fn build(system: System, nats_ports: &[u16], layout: Layout) -> Self {
+        let (started, started_at) = (Instant::now(), Utc::now());
+        let destination = StandIn::start(|_, earlier| {
+            Reply::status(destination_status(earlier)).after(Duration::from_millis(20))
         })
         .await;
         let outside = StandIn::start(|_, _| {
@@ -161,91 +105,51 @@ impl Rig {
             )
         })
         .await;
-        let mut config = config(&destination.url, &outside.url);
+        let mut config = config::released(&destination.url, &outside.url, layout.drafts_expire_after);
         let (tools, mut services) = (McpServer::http().await, SERVICES.to_vec());
-        // The release has no claims, MCP or quorums.
-        let has_quorums = released.is_none();
-        if released.is_none() {
-            let quorum = format!("[[kinds.{PAIRED}.approval]]\nneeded = 2");
-            config = [config, claimers::config(), agents::config(&tools), quorum].join("\n");
-        } else {
-            services.retain(|service| *service != "mcp");
+        match layout.released {
+            None => config = [config, config::since_release(&destination.url, &tools)].join("\n"),
+            Some(_) => services.retain(|service| *service != "mcp"),
         }
         system.configure(&config);
-        let mut ports = vec![port_of(&system.nats_url)];
-        ports.extend((1..nats_nodes).map(|_| free_port()));
-        let other_nodes = if nats_nodes > 1 { form_cluster(&mut system, &ports).await } else { Vec::new() };
-        let replicas = nats_nodes.to_string();
-        let command = |system: &System, arguments: &[&str]| {
-            let command = system.command(arguments);
-            as_program(&command, released.unwrap_or(command.get_program()))
+        let command = |arguments: &[&str]| {
+            let mut command = system.command(arguments);
+            command.env("DRAFTGATE_STREAM_REPLICAS", nats_ports.len().to_string());
+            as_program(&command, layout.released.as_deref().unwrap_or(command.get_program()))
         };
-        until("the streams exist", async || {
-            Output::of(command(&system, &["migrate", "--stream-replicas", &replicas]), "").await.succeeded
-        })
-        .await;
+        until("the streams exist", async || Output::of(command(&["migrate"]), "").await.succeeded).await;
         // So that every outage is longer than the broker remembers an id.
         for name in ["INTAKE", "EVENTS", "SENDS"] {
-            let mut config = system.stream(name).await.cached_info().config.clone();
-            config.duplicate_window = Duration::from_millis(500);
-            system.jetstream().update_stream(config).await.unwrap();
+            let shorten = async || streams::set(&system, name, "duplicate_window", json!(500_000_000)).await;
+            eventually("the duplicate window is half a second", shorten).await;
         }
 
         let postgres_port = port_of(&system.database_url);
-        let (to_postgres, to_nats) = (
-            Proxy::to(postgres_port).await,
-            futures_util::future::join_all(ports.into_iter().map(Proxy::to)).await,
-        );
-        let nats_urls: Vec<String> =
-            to_nats.iter().map(|proxy| format!("nats://127.0.0.1:{}", proxy.port)).collect();
-        let replica = |(index, service): (usize, &'static str)| {
-            let address = format!("127.0.0.1:{}", free_port());
-            let log = system.directory.path().join(format!("replica-{index}.log"));
-            let fail_points = system.directory.path().join(format!("{service}-fail-points"));
-            fs::create_dir_all(&fail_points).unwrap();
-            let mut command = command(
-                &system,
-                &[
-                    "serve",
-                    service,
-                    "--listen",
-                    &address,
-                    "--wait-for-servers",
-                    "60s",
-                    "--log-level",
-                    "debug",
-                ],
-            );
-            command
-                .env(
-                    "DATABASE_URL",
-                    system
-                        .database_url
-                        .replace(&format!(":{postgres_port}/"), &format!(":{}/", to_postgres.port)),
-                )
-                .env("NATS_URL", nats_urls.join(","))
-                .env("DRAFTGATE_STREAM_REPLICAS", &replicas)
-                .env("DRAFTGATE_FAIL_POINTS", &fail_points)
-                .stderr(appending(&log));
-            Replica {
-                service,
-                url: format!("http://{address}"),
-                log,
-                fail_points,
-                child: command.spawn().unwrap(),
-                command,
-                frozen_until: None,
+        let to_postgres = Proxy::to(postgres_port).await;
+        let to_nats = join_all(nats_ports.iter().copied().map(Proxy::to)).await;
+        let database_url =
+            system.database_url.replace(&format!(":{postgres_port}/"), &format!(":{}/", to_postgres.port));
+        let nats_urls =
+            Vec::from_iter(to_nats.iter().map(|proxy| format!("nats://127.0.0.1:{}", proxy.port)));
+        let replica = |(index, service)| {
+            let (mut command, is_behind_proxies) =
+                (command(&[]), index >= services.len() || !layout.is_half_direct);
+            if is_behind_proxies {
+                command.env("DATABASE_URL", &database_url).env("NATS_URL", nats_urls.join(","));
             }
+            Replica::start(command, service, is_behind_proxies, system.directory.path())
         };
-        let replicas = services.repeat(2).into_iter().enumerate().map(replica).collect();
         Self {
-            replicas,
+            replicas: services.repeat(2).into_iter().enumerate().map(replica).collect(),
             to_postgres,
             to_nats,
-            other_nodes,
+            other_nodes: Vec::new(),
+            publishing: Arc::default(),
             destination,
             tools,
-            has_quorums,
+            runs_release: layout.released.is_some(),
+            started,
+            started_at,
             _outside: outside,
             system,
         }
@@ -263,8 +167,19 @@ impl Rig {
         if index == 0 { &mut self.system.nats_server } else { &mut self.other_nodes[index - 1] }
     }
 
-    pub fn is_undisturbed(&self) -> bool {
-        self.replicas.iter().all(|replica| replica.frozen_until.is_none() && replica.armed().is_empty())
+    pub fn proxies(&self, link: Link) -> &[Proxy] {
+        match link {
+            Link::Postgres => std::slice::from_ref(&self.to_postgres),
+            Link::Nats => &self.to_nats,
+        }
+    }
+
+    /// The URLs of the replicas that depend on the link.
+    pub fn behind(&self, link: Link) -> Vec<String> {
+        let depends = |replica: &&Replica| {
+            replica.is_behind_proxies && (link == Link::Nats || replica.service != "intake")
+        };
+        self.replicas.iter().filter(depends).map(|replica| replica.url.clone()).collect()
     }
 
     /// Restarts and thaws replicas while it waits.
@@ -277,6 +192,12 @@ impl Rig {
         }
     }
 
+    /// `rows` is a table, with any condition.
+    pub async fn until_there_are(&mut self, what: &str, rows: &str) {
+        let first = format!("(SELECT FROM {rows} LIMIT 1) first");
+        self.until(what, async |rig| rig.system.count(&first).await > 0).await;
+    }
+
     pub async fn let_pass(&mut self, time: Duration) {
         let end = Instant::now() + time;
         self.until("time has passed", async |_| Instant::now() >= end).await;
@@ -284,14 +205,11 @@ impl Rig {
 
     /// How many replicas of the services say that they are ready.
     pub async fn ready(&self, services: &[&str]) -> usize {
-        let ask = async |url: String| {
-            let request = self.system.http.get(format!("{url}/readyz")).timeout(Duration::from_secs(3));
-            request.send().await.is_ok_and(|response| response.status() == 200)
-        };
-        let answers =
-            futures_util::future::join_all(services.iter().flat_map(|service| self.urls(service)).map(ask))
-                .await;
-        answers.into_iter().filter(|is_ready| *is_ready).count()
+        count_ready(
+            self.system.http.clone(),
+            services.iter().flat_map(|service| self.urls(service)).collect(),
+        )
+        .await
     }
 
     /// Waits, with no help but restarts, until all is ready and all work is done.
@@ -309,7 +227,26 @@ impl Rig {
     }
 }
 
-async fn form_cluster(system: &mut System, ports: &[u16]) -> Vec<Server> {
+pub async fn count_ready(http: reqwest::Client, urls: Vec<String>) -> usize {
+    let ask = |url| http.get(format!("{url}/readyz")).timeout(Duration::from_secs(3)).send();
+    let answers = join_all(urls.into_iter().map(ask)).await;
+    answers.into_iter().flatten().filter(|answer| answer.status() == 200).count()
+}
+
+/// Every restart logs in anew, which with a password would take much of the machine. Frequent checkpoints keep
+/// the recovery after a kill short.
+async fn tune_postgres(system: &System) {
+    system.write("postgres/data/pg_hba.conf", "host all all 127.0.0.1/32 trust");
+    for statement in ["ALTER SYSTEM SET checkpoint_timeout = '30s'", "SELECT pg_reload_conf()"] {
+        system.sql(statement).await;
+    }
+}
+
+/// Replaces the system's broker by one that syncs as the shipped config has it, if its version can. Gives the
+/// further nodes of a cluster.
+fn start_nodes(system: &mut System, ports: &[u16]) -> Vec<Server> {
+    let sync =
+        if system.nats.is_server_compatible(2, 10, 0) { "jetstream { sync_interval: always }" } else { "" };
     system.nats_server.stop();
     let route_ports: Vec<u16> = ports.iter().map(|_| free_port()).collect();
     let routes: Vec<String> = route_ports.iter().map(|port| format!("nats://127.0.0.1:{port}")).collect();
@@ -320,8 +257,8 @@ async fn form_cluster(system: &mut System, ports: &[u16]) -> Vec<Server> {
             "name: faults, listen: \"127.0.0.1:{}\", no_advertise: true, routes: {routes:?}",
             route_ports[index]
         );
-        Server::nats(&folder, ports[index], &format!("server_name: node{index}\ncluster {{ {cluster} }}"))
-            .unwrap()
+        let cluster = if ports.len() > 1 { format!("cluster {{ {cluster} }}") } else { String::new() };
+        Server::nats(&folder, ports[index], &format!("server_name: node{index}\n{sync}\n{cluster}")).unwrap()
     };
     let mut nodes: Vec<Server> = (0..ports.len()).map(node).collect();
     system.nats_server = nodes.remove(0);

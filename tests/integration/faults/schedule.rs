@@ -1,231 +1,223 @@
-//! The faults, and how each strikes.
+//! Strikes faults at a steady pace, whatever earlier ones are still in force, and ends each in its time.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::{
     sys::signal::{SIGKILL, kill},
     unistd::Pid,
 };
-use rand::{RngExt, rngs::StdRng};
+use rand::{RngExt, SeedableRng, rngs::StdRng, seq::SliceRandom};
+use tokio::task::JoinHandle;
 
-use super::rig::{Replica, Rig, SERVICES};
-use crate::support::{Proxy, eventually, servers::Server};
+use super::{
+    catalogue::{Fault, Link, STREAMS},
+    config,
+    replica::Replica,
+    rig::{Rig, count_ready},
+    streams,
+};
+use crate::support::{Proxy, eventually, json, servers::Server};
 
-#[derive(Debug, Clone, Copy)]
-pub enum Link {
-    Postgres,
-    Nats,
+pub struct Schedule {
+    random: StdRng,
+    /// The mean time from one fault to the next.
+    interval: Duration,
+    next: Instant,
+    outages: Vec<Outage>,
+    reloads: u64,
+    pub struck: usize,
+    /// How many struck while a process was stopped, a server was down or stalled, or a stream was limited.
+    pub overlapping: usize,
 }
 
-#[derive(Debug, Clone, Copy)]
-pub enum Fault {
-    Kill(&'static str),
-    Freeze(&'static str),
-    Crash(&'static str, &'static str),
-    /// Every replica builds its services anew.
-    Reload,
-    Cut(Link),
-    Stall(Link),
-    HalfOpen(Link),
-    KillPostgres,
-    KillNats,
-    KillLeader(&'static str),
-    FillStream(&'static str),
-    DeleteConsumer(&'static str, &'static str),
+/// A fault that lasts until the schedule ends it.
+struct Outage {
+    fault: Fault,
+    ends: Instant,
+    /// How many of the replicas that it has cut off say that they are ready.
+    ready: Option<JoinHandle<usize>>,
 }
 
-const COMMIT: &[&str] = &["before-commit", "after-commit"];
-const PUBLISH: &[&str] = &["before-publish", "after-publish"];
-const EVENTS: &[&str] = &["before-publishing-events", "after-publishing-events", "after-clearing-events"];
-const MESSAGES: &[&str] =
-    &["before-publishing-messages", "after-publishing-messages", "after-clearing-messages"];
-const RESULT: &[&str] = &["before-storing-result", "after-storing-result"];
-const FAIL_POINTS: &[(&str, &[&[&str]])] = &[
-    ("intake", &[PUBLISH]),
-    ("review", &[PUBLISH, COMMIT, &["after-claiming"], RESULT]),
-    ("projector", &[COMMIT, &["after-ack"], EVENTS]),
-    ("approver", &[COMMIT, &["before-ack", "after-ack"], EVENTS, MESSAGES]),
-    ("drafter", &[COMMIT, RESULT, MESSAGES]),
-    ("notifier", &[RESULT]),
-    ("mcp", &[PUBLISH]),
-    ("sender", &[COMMIT, RESULT, MESSAGES]),
-];
-const STREAMS: [&str; 4] = ["INTAKE", "COMMANDS", "EVENTS", "SENDS"];
+impl Schedule {
+    pub fn new(seed: u64, interval: Duration) -> Self {
+        let (random, next) = (StdRng::seed_from_u64(seed), Instant::now());
+        Self { random, interval, next, outages: Vec::new(), reloads: 0, struck: 0, overlapping: 0 }
+    }
 
-impl Fault {
-    /// Every fault that one NATS server can have.
-    pub fn catalogue() -> Vec<Self> {
-        let mut faults = vec![Self::KillPostgres, Self::KillNats, Self::Reload];
-        faults.extend(SERVICES.into_iter().flat_map(|service| [Self::Kill(service), Self::Freeze(service)]));
-        for (service, points) in FAIL_POINTS {
-            faults.extend(points.concat().into_iter().map(|point| Self::Crash(service, point)));
+    pub fn shuffled(&mut self, mut faults: Vec<Fault>) -> Vec<Fault> {
+        faults.shuffle(&mut self.random);
+        // A new consumer reads its whole stream again, which late in a long run would take minutes.
+        for place in 0..faults.len() {
+            if matches!(faults[place], Fault::DeleteConsumer(..)) {
+                faults.swap(place, place % 100);
+            }
         }
-        faults.extend(
-            [Link::Postgres, Link::Nats]
-                .into_iter()
-                .flat_map(|link| [Self::Cut(link), Self::Stall(link), Self::HalfOpen(link)]),
-        );
-        faults.extend(STREAMS.map(Self::FillStream));
-        faults.extend([
-            Self::DeleteConsumer("INTAKE", "projector"),
-            Self::DeleteConsumer("COMMANDS", "approver"),
-        ]);
         faults
     }
 
-    pub fn sample() -> Vec<Self> {
-        vec![
-            Self::Crash("intake", "after-publish"),
-            Self::Crash("projector", "before-commit"),
-            Self::Crash("projector", "before-commit"),
-            Self::Crash("projector", "after-commit"),
-            Self::Crash("approver", "after-publishing-messages"),
-            Self::Crash("sender", "before-storing-result"),
-            Self::Crash("review", "after-storing-result"),
-            Self::Freeze("sender"),
-            Self::Kill("review"),
-            Self::Kill("mcp"),
-            Self::Reload,
-            Self::Cut(Link::Nats),
-            Self::HalfOpen(Link::Postgres),
-            Self::FillStream("SENDS"),
-            Self::KillPostgres,
-            Self::KillNats,
-        ]
+    /// When the next fault is due, takes the first from the plan that can strike.
+    pub async fn strike_one(&mut self, rig: &mut Rig, plan: &mut Vec<Fault>) -> Fault {
+        let mut struck = None;
+        rig.until("a fault can strike", async |rig| {
+            self.end_outages(rig).await;
+            if Instant::now() < self.next {
+                return false;
+            }
+            let overlaps = !self.outages.is_empty() || rig.replicas.iter().any(Replica::is_frozen);
+            for place in 0..plan.len() {
+                if self.strike(plan[place], rig).await.is_some() {
+                    struck = Some(plan.remove(place));
+                    (self.struck, self.overlapping) =
+                        (self.struck + 1, self.overlapping + usize::from(overlaps));
+                    break;
+                }
+            }
+            struck.is_some()
+        })
+        .await;
+        // Only a little of the time that a slow strike has cost is made up for.
+        let pause = self.interval.mul_f64(self.random.random_range(0.0..2.0));
+        self.next = self.next.max(Instant::now() - self.interval * 5) + pause;
+        struck.unwrap()
     }
 
-    pub fn for_a_cluster() -> Vec<Self> {
-        let mut faults = STREAMS.map(Self::KillLeader).repeat(2);
-        faults.extend([
-            Self::Crash("approver", "after-publishing-messages"),
-            Self::Crash("projector", "after-commit"),
-            Self::Cut(Link::Nats),
-        ]);
-        faults
+    /// Waits until every fault is over, and every fail point has been reached.
+    pub async fn finish(&mut self, rig: &mut Rig) {
+        rig.until("the faults are over", async |rig| {
+            self.end_outages(rig).await;
+            self.outages.is_empty() && rig.replicas.iter().all(Replica::is_undisturbed)
+        })
+        .await;
     }
 
-    pub async fn strike(self, rig: &mut Rig, random: &mut StdRng) {
-        let (which, outage) =
-            (random.random_range(0..2), Duration::from_millis(random.random_range(1000..4000)));
-        match self {
-            Self::Kill(service) => replica(rig, service, which).kill(),
-            // Often past its leases and its ack wait.
-            Self::Freeze(service) => replica(rig, service, which).freeze(outage * 4),
-            Self::Crash(service, point) => {
-                rig.until("the fail point is free", async |rig| replica(rig, service, which).arm(point))
-                    .await;
+    /// Gives `None` if the fault cannot strike now, as when its target is already down.
+    async fn strike(&mut self, mut fault: Fault, rig: &mut Rig) -> Option<()> {
+        let which = self.random.random_range(0..2);
+        let mut time = Duration::from_millis(self.random.random_range(1000..4000));
+        if self.outages.iter().any(|outage| outage.fault == fault) {
+            return None;
+        }
+        let mut cut_off = None;
+        match fault {
+            Fault::Kill(service) => return running(rig, service, which).map(Replica::kill),
+            Fault::Pause(service) => return running(rig, service, which)?.freeze_anew(time / 4),
+            Fault::Freeze(service) => return running(rig, service, which)?.freeze_anew(time * 4),
+            Fault::Crash(service, point) => return running(rig, service, which)?.arm(point),
+            Fault::Reload => {
+                config::replace_edition(&rig.system, self.reloads);
+                self.reloads += 1;
+                // The others notice the new file by themselves.
+                rig.replicas.iter_mut().filter(|_| self.random.random_bool(0.5)).for_each(Replica::reload);
+                return Some(());
             }
-            Self::Reload => rig.replicas.iter().for_each(Replica::reload),
-            Self::Cut(link) => link.proxies(rig).iter().for_each(Proxy::cut),
-            Self::HalfOpen(link) => link.proxies(rig).iter().for_each(Proxy::leave_half_open),
-            Self::Stall(link) => {
-                link.proxies(rig).iter().for_each(|proxy| proxy.set_stalled(true));
-                link.require_unready(rig).await;
-                rig.let_pass(outage).await;
-                link.proxies(rig).iter().for_each(|proxy| proxy.set_stalled(false));
+            Fault::Cut(link) => return self.open(link, rig).map(|open| open.iter().for_each(Proxy::cut)),
+            Fault::HalfOpen(link) => {
+                return self.open(link, rig).map(|open| open.iter().for_each(Proxy::leave_half_open));
             }
-            Self::KillPostgres => {
+            Fault::DeleteConsumer(stream, consumer) => {
+                self.open(Link::Nats, rig)?;
+                return streams::delete_consumer(&rig.system, stream, consumer).await;
+            }
+            Fault::Stall(link) => {
+                self.open(link, rig)?.iter().for_each(|proxy| proxy.set_stalled(true));
+                cut_off = Some(link);
+            }
+            Fault::KillPostgres => {
                 crash(rig.system.postgres.as_mut().unwrap());
                 // Its backends would go on serving for a moment.
                 rig.to_postgres.cut();
-                Link::Postgres.require_unready(rig).await;
-                rig.let_pass(outage).await;
-                rig.until("Postgres is back", async |rig| {
-                    rig.system.postgres.as_mut().unwrap().start().is_ok()
-                })
-                .await;
+                cut_off = Some(Link::Postgres);
             }
-            Self::KillNats => {
-                crash(rig.node(0));
-                Link::Nats.require_unready(rig).await;
-                rig.let_pass(outage).await;
-                rig.node(0).start().unwrap();
+            Fault::KillNats(node) => {
+                crash(rig.node(node));
+                cut_off = Some(Link::Nats);
             }
-            Self::KillLeader(stream) => {
-                let leader = healthy_leader(rig, stream).await;
-                crash(rig.node(leader));
-                rig.let_pass(outage * 3).await;
-                rig.node(leader).start().unwrap();
+            Fault::KillLeader(stream) => {
+                self.open(Link::Nats, rig)?;
                 for stream in STREAMS {
-                    healthy_leader(rig, stream).await;
+                    streams::healthy_leader(&rig.system, stream).await?;
                 }
+                let node = streams::healthy_leader(&rig.system, stream).await?;
+                crash(rig.node(node));
+                (fault, time) = (Fault::KillNats(node), time * 3);
             }
-            Self::FillStream(name) => {
-                // A limit below the count would drop old messages, so the count must stand still.
-                rig.to_nats[0].set_stalled(true);
-                let margin = if name == "INTAKE" { 50 } else { 5 };
-                rig.let_pass(Duration::from_millis(500)).await;
-                let count = async || {
-                    Some(
-                        rig.system
-                            .jetstream()
-                            .get_stream(format!("DRAFTGATE_{name}"))
-                            .await
-                            .ok()?
-                            .cached_info()
-                            .state
-                            .messages,
-                    )
-                };
-                let limit = eventually("the broker answers", count).await + margin;
-                rig.system.set_message_limit(name, limit as i64).await;
-                rig.to_nats[0].set_stalled(false);
-                rig.until("the stream is full", async |rig| {
-                    rig.system.stream(name).await.cached_info().state.messages == limit
-                })
-                .await;
-                rig.let_pass(outage).await;
-                rig.system.set_message_limit(name, -1).await;
-            }
-            Self::DeleteConsumer(stream, consumer) => {
-                let delete = async |rig: &mut Rig| {
-                    rig.system
-                        .jetstream()
-                        .delete_consumer_from_stream(consumer, format!("DRAFTGATE_{stream}"))
-                        .await
-                        .is_ok()
-                };
-                rig.until("the consumer is deleted", delete).await;
+            Fault::FillStream(name) => {
+                self.open(Link::Nats, rig)?;
+                limit_stream(rig, name).await?;
             }
         }
-        rig.let_pass(Duration::from_millis(random.random_range(300..1500))).await;
+        let ready = cut_off.map(|link| tokio::spawn(count_ready(rig.system.http.clone(), rig.behind(link))));
+        self.outages.push(Outage { fault, ends: Instant::now() + time, ready });
+        Some(())
     }
-}
 
-impl Link {
-    fn proxies(self, rig: &Rig) -> &[Proxy] {
-        match self {
-            Self::Postgres => std::slice::from_ref(&rig.to_postgres),
-            Self::Nats => &rig.to_nats,
+    /// The link's proxies, unless its server is down.
+    fn open<'a>(&self, link: Link, rig: &'a Rig) -> Option<&'a [Proxy]> {
+        let is_down = self.outages.iter().any(|outage| {
+            matches!(
+                (outage.fault, link),
+                (Fault::KillPostgres, Link::Postgres) | (Fault::KillNats(_), Link::Nats)
+            )
+        });
+        (!is_down).then(|| rig.proxies(link))
+    }
+
+    async fn end_outages(&mut self, rig: &mut Rig) {
+        for place in (0..self.outages.len()).rev() {
+            let Outage { fault, ends, ready } = &mut self.outages[place];
+            let fault = *fault;
+            if let Some(ready) = ready.take_if(|ready| ready.is_finished()) {
+                assert_eq!(ready.await.unwrap(), 0, "replicas say that they are ready during {fault:?}");
+            }
+            if ready.is_none() && *ends < Instant::now() && self.end(fault, rig).await.is_some() {
+                self.outages.remove(place);
+            }
         }
     }
 
-    async fn require_unready(self, rig: &Rig) {
-        let dependants = if matches!(self, Self::Postgres) { &SERVICES[1..] } else { &SERVICES[..] };
-        assert_eq!(rig.ready(dependants).await, 0, "a replica says that it is ready without {self:?}");
+    /// Gives `None` if the outage cannot end yet.
+    async fn end(&self, fault: Fault, rig: &mut Rig) -> Option<()> {
+        match fault {
+            Fault::Stall(link) => rig.proxies(link).iter().for_each(|proxy| proxy.set_stalled(false)),
+            Fault::KillPostgres => rig.system.postgres.as_mut().unwrap().start().ok()?,
+            Fault::KillNats(node) => rig.node(node).start().unwrap(),
+            Fault::FillStream(name) => {
+                self.open(Link::Nats, rig)?;
+                let info = streams::info(&rig.system, name).await?;
+                let has_filled = info["state"]["messages"].as_i64() >= info["config"]["max_msgs"].as_i64();
+                has_filled.then_some(())?;
+                streams::set(&rig.system, name, "max_msgs", json!(-1)).await?;
+            }
+            _ => unreachable!("{fault:?} does not last"),
+        }
+        Some(())
     }
 }
 
-fn replica<'a>(rig: &'a mut Rig, service: &str, which: usize) -> &'a mut Replica {
-    rig.replicas.iter_mut().filter(|replica| replica.service == service).nth(which).unwrap()
+fn running<'a>(rig: &'a mut Rig, service: &str, which: usize) -> Option<&'a mut Replica> {
+    let replica = rig.replicas.iter_mut().filter(|replica| replica.service == service).nth(which)?;
+    replica.is_running().then_some(replica)
 }
 
-fn crash(server: &mut Server) {
+pub fn crash(server: &mut Server) {
     kill(Pid::from_raw(server.pid().unwrap() as i32), SIGKILL).unwrap();
     server.stop();
 }
 
-/// The node that leads the stream, once the others have caught up.
-async fn healthy_leader(rig: &mut Rig, stream: &str) -> usize {
-    let mut leader = None;
-    rig.until("the stream has all its replicas", async |rig| {
-        let found = rig.system.jetstream().get_stream(format!("DRAFTGATE_{stream}")).await.ok();
-        let cluster = found.and_then(|stream| stream.cached_info().cluster.clone());
-        leader = cluster
-            .filter(|cluster| cluster.replicas.iter().filter(|peer| peer.current).count() == 2)
-            .and_then(|cluster| cluster.leader);
-        leader.is_some()
-    })
-    .await;
-    leader.unwrap().trim_start_matches("node").parse().unwrap()
+/// Leaves the stream room for only a few more messages. A limit below its count would drop old ones, so all
+/// publishers are held still meanwhile.
+async fn limit_stream(rig: &mut Rig, name: &str) -> Option<()> {
+    streams::count(&rig.system, name).await?;
+    let _alone = rig.publishing.clone().write_owned().await;
+    rig.replicas.iter_mut().for_each(|replica| replica.freeze(Duration::ZERO));
+    let mut last = None;
+    loop {
+        let count = streams::count(&rig.system, name).await?;
+        if last.replace(count) == Some(count) {
+            let limit = async || streams::set(&rig.system, name, "max_msgs", json!(count + 5)).await;
+            eventually("the stream is limited", limit).await;
+            return Some(());
+        }
+        tokio::time::sleep(Duration::from_millis(250)).await;
+    }
 }

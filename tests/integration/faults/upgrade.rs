@@ -2,14 +2,17 @@
 
 use std::time::Duration;
 
-use super::{rig::Rig, traffic::Traffic};
+use super::{
+    rig::{Layout, Rig},
+    traffic::Traffic,
+};
 use crate::support::*;
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "it needs the released binary, which `make test-upgrade` builds"]
 async fn both_releases_run_side_by_side_through_an_upgrade() {
     let released = std::env::var_os("DRAFTGATE_RELEASED_BIN").expect("DRAFTGATE_RELEASED_BIN is not set");
-    let mut rig = Rig::start(1, Some(&released)).await;
+    let mut rig = Rig::start(Layout { released: Some(released), ..Layout::default() }).await;
     let traffic = Traffic::start(&mut rig, 1, 60).await;
     rig.until("the release delivers drafts", async |rig| rig.destination.calls().len() >= 20).await;
 

@@ -3,10 +3,10 @@
 //! That a send holds what its reviewer saw is checked for every kind, so here the tool's own record is held
 //! against the sends.
 
-use super::Broken;
+use super::{Broken, Ends};
 use crate::{faults::evidence::Evidence, support::*};
 
-pub(super) fn check(evidence: &Evidence, broken: &mut Broken) {
+pub(super) fn check(evidence: &Evidence, ends: &Ends, broken: &mut Broken) {
     let sends = evidence.sends.iter().map(|send| &send["data"]);
     let approved: Vec<&Value> = sends.filter(|draft| draft["destination"] == "gateway").collect();
     let is_of = |run: &Value, draft: &Value| {
@@ -22,13 +22,14 @@ pub(super) fn check(evidence: &Evidence, broken: &mut Broken) {
             "{run} ran {runs} times, and was approved {approvals} times"
         );
     }
-    let drafts = evidence.final_drafts();
-    for draft in approved.iter().map(|draft| drafts[&draft["id"]]) {
-        let (id, status) = (&draft["id"], text(&draft["status"]));
+    for draft in approved {
+        let id = text(&draft["id"]);
+        let (status, is_in_doubt) =
+            ends.get(id).map_or(("gone", false), |end| (&end.status, end.may_have_arrived));
         let has_run = evidence.tool_runs.iter().any(|run| is_of(run, draft));
         let is_true = match status {
             "sent" => has_run,
-            "failed" => !has_run || draft["may_have_arrived"] == true,
+            "failed" => !has_run || is_in_doubt,
             _ => false,
         };
         require!(broken, "p12", is_true, "{id} ended as {status}, and whether its tool ran is {has_run}");

@@ -4,9 +4,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Broken, CONTENT, after_approval};
+use super::{Broken, after};
 use crate::{
-    faults::{evidence::Evidence, workload::PAIRED},
+    faults::{evidence::Evidence, producers::PAIRED, reviewers::CONTENT},
     support::*,
 };
 
@@ -14,8 +14,10 @@ pub(super) fn check(evidence: &Evidence, broken: &mut Broken) {
     let needs_two = |draft: &Value| evidence.has_quorums && draft["kind"] == PAIRED;
     let mut approvals: HashMap<_, Vec<_>> = HashMap::new();
     for decision in &evidence.record.decisions {
-        let Some(draft) = after_approval(decision, evidence) else { continue };
-        let (id, revision, by) = (&draft["id"], &draft["revision"], decision.by);
+        let Some(draft) = after("approve", decision, evidence).filter(|draft| !draft.is_null()) else {
+            continue;
+        };
+        let (id, revision, by) = (&draft["id"], &draft["revision"], decision.by.name());
         approvals.entry((id, revision)).or_default().push(decision);
         if draft["status"] != "pending" {
             continue;
@@ -26,12 +28,15 @@ pub(super) fn check(evidence: &Evidence, broken: &mut Broken) {
             needs_two(draft),
             "{by} approved {id}, which needs one, and it stayed pending"
         );
-        let mut events = evidence.log.get(text(&draft["key"])).into_iter().flatten();
+        let mut events = evidence.events.get(text(&draft["key"])).into_iter().flatten();
         let is_logged = events.any(|event| {
-            let (data, voted) = (&event["data"], &event["data"]["draft"]);
-            event["type"] == "draftgate.voted"
-                && data["by"] == by
-                && (&voted["id"], &voted["revision"]) == (id, revision)
+            event.event_type == "draftgate.voted"
+                && event.data.by.as_deref() == Some(by)
+                && event
+                    .data
+                    .draft
+                    .as_ref()
+                    .is_some_and(|voted| *id == voted.id && *revision == voted.revision)
         });
         require!(broken, "p7", is_logged, "the vote of {by} on {id} was counted, and is not in the log");
     }
@@ -42,7 +47,7 @@ pub(super) fn check(evidence: &Evidence, broken: &mut Broken) {
             .into_iter()
             .flatten()
             .filter(|decision| CONTENT.iter().all(|field| decision.seen[*field] == sent[*field]))
-            .map(|decision| decision.by)
+            .map(|decision| decision.by.name())
             .collect();
         require!(
             broken,
