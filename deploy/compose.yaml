@@ -64,10 +64,14 @@ services:
 
   postgres:
     image: postgres:18
+    command: [-c, config_file=/etc/postgresql/postgres.conf, -c, "listen_addresses=*"]
     environment:
       POSTGRES_USER: draftgate
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?run deploy/up}
+    labels:
+      draftgate.config-sum: ${POSTGRES_CONFIG_SUM:-}
     volumes:
+      - ./helm/files/postgres.conf:/etc/postgresql/postgres.conf:ro
       - postgres:/var/lib/postgresql
     shm_size: 256mb
     restart: unless-stopped

@@ -61,7 +61,8 @@ trial:
     storage: 5Gi
     resources:
       requests: {cpu: 100m, memory: 256Mi}
-      limits: {memory: 1Gi}
+      # Its buffers grow with the data, to the 2 GB of files/postgres.conf.
+      limits: {memory: 3Gi}
 
 # A job that runs before each install and upgrade. Without it, and in a trial, the services migrate.
 migration:

@@ -13,6 +13,9 @@ pub struct PostgresInfo {
     /// The settings that durability needs, and that are off.
     pub durability_off: Vec<String>,
     pub forbidden_tables: Vec<String>,
+    pub shared_buffers_bytes: i64,
+    /// Of the tables that intake touches all over, with their indexes.
+    pub busy_bytes: i64,
 }
 
 pub async fn read(db: &mut Db) -> Result<PostgresInfo> {
@@ -23,7 +26,9 @@ pub async fn read(db: &mut Db) -> Result<PostgresInfo> {
              ARRAY(SELECT name FROM pg_settings WHERE name IN ('fsync', 'synchronous_commit') AND setting = 'off') AS durability_off,
              ARRAY(SELECT DISTINCT relname::text FROM pg_class, unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) AS needed
                    WHERE relkind = 'r' AND relnamespace = current_schema()::regnamespace AND relname <> '_sqlx_migrations'
-                     AND NOT has_table_privilege(oid, needed)) AS forbidden_tables",
+                     AND NOT has_table_privilege(oid, needed)) AS forbidden_tables,
+             pg_size_bytes(current_setting('shared_buffers')) AS shared_buffers_bytes,
+             coalesce(pg_total_relation_size(to_regclass('drafts')) + pg_total_relation_size(to_regclass('keys')), 0) AS busy_bytes",
     );
     Ok(info.fetch_one(db).await?)
 }

@@ -55,9 +55,11 @@ class Container:
                     name, [NATS["newest"], *arguments, "-a", "127.0.0.1"], self.env
                 )
             case "postgres":
-                assert "/var/lib/postgresql" in volumes and not arguments
+                assert "/var/lib/postgresql" in volumes
                 user, password = env["POSTGRES_USER"], env["POSTGRES_PASSWORD"]
-                self.process = Postgres(engine.host, user, password, self.port(5432)).process
+                self.process = Postgres(
+                    engine.host, user, password, self.port(5432), arguments=arguments
+                ).process
             case _:
                 raise AssertionError(f"no program stands for {image}")
 
@@ -76,7 +78,7 @@ class Container:
             return str(self.port(text))
         text = re.sub(r"^0\.0\.0\.0:(\d+)$", lambda match: f"127.0.0.1:{self.port(match[1])}", text)
         for mount in self.mounts:
-            text = re.sub(rf'(?:^|(?<=[":])){re.escape(mount)}\b', f"{self.root}{mount}", text)
+            text = re.sub(rf'(?:^|(?<=[":=])){re.escape(mount)}\b', f"{self.root}{mount}", text)
         return self.engine.resolve(text)
 
     def passes(self, command):

@@ -60,7 +60,7 @@ def nats_cluster(host, config=SHIPPED_NATS_CONFIG, version="newest"):
 class Postgres:
     """A superuser and a database of the same name, as the image makes them. With `tls`, TLS only."""
 
-    def __init__(self, host, user="draftgate", password="postgres-password", port=None, tls=None):
+    def __init__(self, host, user="draftgate", password="postgres-password", port=None, tls=None, arguments=()):
         self.port, self.password = port or free_port(), password
         self.url = f"postgres://{user}@127.0.0.1:{self.port}/{user}"
         data, nobody = host.folder / f"postgres-{self.port}", pwd.getpwnam("nobody")
@@ -80,7 +80,8 @@ class Postgres:
             run(POSTGRES / "initdb", *flags, hand_over(data), **options)
             create = f"CREATE DATABASE {user}"
             run(POSTGRES / "postgres", "--single", "-F", "-D", data, "postgres", input=create, **options)
-        flags = ["-D", data, "-F", "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+        # Of two flags the later counts, so it listens on loopback whatever the arguments say.
+        flags = [*arguments, "-D", data, "-F", "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
         if tls:
             certificate, key = tls
             (data / "pg_hba.conf").write_text("hostssl all all 127.0.0.1/32 scram-sha-256\n")

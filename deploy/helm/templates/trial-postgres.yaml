@@ -1,6 +1,14 @@
 {{- if .Values.trial.enabled }}
 {{- $name := include "draftgate.name" . }}
 apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "draftgate.metadata" (list $ "postgres") | nindent 2 }}
+data:
+  postgres.conf: |
+    {{- .Files.Get "files/postgres.conf" | nindent 4 }}
+---
+apiVersion: v1
 kind: Service
 metadata:
   {{- include "draftgate.metadata" (list $ "postgres") | nindent 2 }}
@@ -42,6 +50,8 @@ spec:
           {{- include "draftgate.containerSecurity" . | nindent 10 }}
           resources:
             {{- toYaml .Values.trial.postgres.resources | nindent 12 }}
+          # A trial's volume is too small for the WAL that the file allows.
+          args: [-c, config_file=/etc/postgresql/postgres.conf, -c, "listen_addresses=*", -c, max_wal_size=1GB]
           env:
             - {name: POSTGRES_USER, value: draftgate}
             - name: POSTGRES_PASSWORD
@@ -56,9 +66,12 @@ spec:
             timeoutSeconds: 5
           volumeMounts:
             - {name: data, mountPath: /var/lib/postgresql}
+            - {name: config, mountPath: /etc/postgresql, readOnly: true}
             - {name: socket, mountPath: /var/run/postgresql}
             - {name: scratch, mountPath: /tmp}
       volumes:
+        - name: config
+          configMap: {name: {{ $name }}-postgres}
         - {name: socket, emptyDir: {}}
         - {name: scratch, emptyDir: {}}
 {{- end }}

@@ -4,6 +4,9 @@ use crate::{
     store::{Store, postgres_info},
 };
 
+/// Past this, more buffers are a matter of measuring.
+const SHIPPED_SHARED_BUFFERS_BYTES: i64 = 2 << 30;
+
 /// Checks Postgres, and returns the store if the services could use it.
 pub(super) async fn check(report: &mut Diagnosis, servers: &Servers) -> Option<Store> {
     let fix = "check DATABASE_URL, and that the server is up and lets this host in";
@@ -24,6 +27,13 @@ pub(super) async fn check(report: &mut Diagnosis, servers: &Servers) -> Option<S
     }
     for setting in facts.durability_off {
         report.warn(format!("Postgres has {setting} off, so a crash can lose decisions"), "turn it on");
+    }
+    if facts.shared_buffers_bytes < facts.busy_bytes.min(SHIPPED_SHARED_BUFFERS_BYTES) {
+        let [buffers, busy] = [facts.shared_buffers_bytes, facts.busy_bytes].map(|bytes| bytes >> 20);
+        report.warn(
+            format!("drafts and keys take {busy} MB, and Postgres's shared_buffers hold {buffers} MB, which slows intake"),
+            "raise shared_buffers and max_wal_size, as deploy/helm/files/postgres.conf does",
+        );
     }
     let skew = (chrono::Utc::now() - facts.now).num_seconds().abs();
     if skew > 5 {
