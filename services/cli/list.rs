@@ -2,12 +2,12 @@ use clap::Args;
 
 use super::{
     answers::DraftAnswer,
-    client::Connection,
+    client::{Client, Connection},
     output::{print_page, shorten},
     page_flags::PageFlags,
 };
 use crate::{
-    contract::{Cursor, DraftQuery, Page, Sort},
+    contract::{Cursor, DEFAULT_PAGE_ITEMS, DraftQuery, Page, Sort},
     domain::Status,
     support::visible::time_left,
 };
@@ -55,9 +55,21 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
         connection,
     } = arguments;
     let (mine, needs_me) = (mine.then_some(true), needs_me.then_some(true));
-    let query =
-        DraftQuery { status, kind, entity, source, search, mine, needs_me, sort, limit, cursor, asker: None };
-    let page: Page<DraftAnswer> = connection.as_user()?.get("/v1/drafts", &query).await?;
+    let query = DraftQuery {
+        status,
+        kind,
+        entity,
+        source,
+        search,
+        mine,
+        needs_me,
+        sort,
+        limit,
+        cursor,
+        asker: None,
+        last: None,
+    };
+    let page = full_page(&connection.as_user()?, query).await?;
     print_page(
         &page,
         connection.json,
@@ -66,6 +78,24 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
         row,
     );
     Ok(())
+}
+
+/// The server searches only so far in one request, so this asks until the page is full or the drafts end.
+async fn full_page(client: &Client, mut query: DraftQuery) -> anyhow::Result<Page<DraftAnswer>> {
+    let wanted = query.limit.unwrap_or(DEFAULT_PAGE_ITEMS);
+    let mut items = Vec::new();
+    loop {
+        let page: Page<DraftAnswer> = client.get("/v1/drafts", &query).await?;
+        items.extend(page.items);
+        let missing = wanted - items.len() as i64;
+        match &page.next_cursor {
+            Some(cursor) if query.search.is_some() && missing > 0 => {
+                (query.cursor, query.limit) =
+                    (Some(cursor.parse().map_err(anyhow::Error::msg)?), Some(missing));
+            }
+            _ => return Ok(Page { items, next_cursor: page.next_cursor }),
+        }
+    }
 }
 
 fn row(draft: &DraftAnswer) -> Vec<String> {

@@ -111,7 +111,8 @@ pub struct DraftQuery {
     pub entity: Option<String>,
     #[schemars(pattern(limits::TEXT_PATTERN))]
     pub source: Option<String>,
-    /// Text in the entity, recipient, subject or body.
+    /// Text in the entity, recipient, subject or body. One request reads 20,000 drafts at most, so a page may be
+    /// short or empty and still have a `next_cursor`.
     #[schemars(pattern(limits::TEXT_PATTERN))]
     pub search: Option<String>,
     /// If true, only the drafts that you have taken.
@@ -129,7 +130,12 @@ pub struct DraftQuery {
     /// Whom `mine` and `needs_me` are about.
     #[serde(skip)]
     pub asker: Option<Access>,
+    /// The last draft that a search reads, if it cannot read them all.
+    #[serde(skip)]
+    pub last: Option<Cursor>,
 }
+
+pub const DEFAULT_PAGE_ITEMS: i64 = 50;
 
 /// Newest first, unless another order was asked for.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

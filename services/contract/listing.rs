@@ -5,7 +5,7 @@ use std::{fmt, str::FromStr};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::DraftQuery;
+use super::{DraftQuery, Page};
 use crate::domain::{Access, FieldError, Status, Time, named_enum};
 
 named_enum! {
@@ -76,6 +76,12 @@ impl DraftQuery {
 
     pub fn cursor_of(&self, id: Uuid, expires_at: Time) -> Cursor {
         Cursor { expires_at: self.is_by_expiry().then_some(expires_at), id }
+    }
+
+    /// As [`Page::cut`], but a search that ended early goes on from there.
+    pub fn page<T>(&self, found: Vec<T>, limit: i64, cursor_of: impl Fn(&T) -> Cursor) -> Page<T> {
+        let Page { items, next_cursor } = Page::cut(found, limit, |item| cursor_of(item).to_string());
+        Page { items, next_cursor: next_cursor.or(self.last.map(String::from)) }
     }
 
     /// Checks that its parts fit together, and says who "me" is.

@@ -6,7 +6,7 @@ use super::{
     streamed::{self, BATCH_BYTES, Piece},
 };
 use crate::{
-    contract::{DraftQuery, DraftWithWarnings, Items, PAGE_ITEMS, Page},
+    contract::{DEFAULT_PAGE_ITEMS, DraftQuery, DraftWithWarnings, Items, PAGE_ITEMS, Page},
     domain::{Draft, FieldError, Role},
     ledger::{delivery_warnings, route},
     server::auth::Caller,
@@ -21,8 +21,11 @@ pub(super) async fn list(
 ) -> Result<Response, Problem> {
     let visibility = caller.require(Role::Viewer)?;
     let (limit, query) = (page_limit(query.limit)?, query.asked_by(&caller)?);
-    let found = listing::sizes(&mut *review.store.db().await?, &query, visibility, limit + 1).await?;
-    let Page { items, next_cursor } = Page::cut(found, limit, |(cursor, _)| cursor.to_string());
+    let mut db = review.store.db().await?;
+    let query = listing::bounded(&mut db, query, visibility).await?;
+    let found = listing::sizes(&mut db, &query, visibility, limit + 1).await?;
+    drop(db);
+    let Page { items, next_cursor } = query.page(found, limit, |(cursor, _)| *cursor);
     let items = items.into_iter().map(|(cursor, bytes)| (cursor.id, bytes));
     let read = move |ids: Vec<Uuid>| {
         let (review, query) = (review.clone(), query.clone());
@@ -35,7 +38,7 @@ pub(super) async fn list(
 }
 
 pub(super) fn page_limit(limit: Option<i64>) -> Result<i64, FieldError> {
-    let limit = Some(limit.unwrap_or(50)).filter(|limit| (1..=PAGE_ITEMS).contains(limit));
+    let limit = Some(limit.unwrap_or(DEFAULT_PAGE_ITEMS)).filter(|limit| (1..=PAGE_ITEMS).contains(limit));
     limit.ok_or_else(|| FieldError::new("limit", format!("must be from 1 to {PAGE_ITEMS}")))
 }
 

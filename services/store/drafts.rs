@@ -175,6 +175,7 @@ pub async fn save(db: &mut Db, mut drafts: Vec<&Draft>) -> Result<()> {
         .column("updated_at", |draft| draft.updated_at)
         .column("expires_at", |draft| draft.expires_at)
         .column("sweep_at", |draft| draft.expires_at)
+        .column("lapsed_at", |draft| lapse_time(draft))
         .column("quorum", |draft| quorum_of(draft))
         .column("approvals", |draft| approvals_of(draft))
         .column("decided_by", |draft| draft.decided_by.as_deref())
@@ -204,6 +205,14 @@ pub async fn save(db: &mut Db, mut drafts: Vec<&Draft>) -> Result<()> {
         .execute(db)
         .await?;
     Ok(())
+}
+
+fn lapse_time(draft: &Draft) -> Option<Time> {
+    match draft.status {
+        Status::Expired => Some(draft.expires_at),
+        Status::Withdrawn => Some(draft.updated_at),
+        _ => None,
+    }
 }
 
 fn quorum_of(draft: &Draft) -> Option<String> {
@@ -275,10 +284,13 @@ pub async fn delete(db: &mut Db, ids: &[Uuid]) -> Result<()> {
     Ok(())
 }
 
+/// An id begins with its time, which keeps a scan by age to one end of an index.
+pub(super) fn first_id_at(time: Time) -> Uuid {
+    Uuid::from_u128((time.timestamp_millis().max(0) as u128) << 80)
+}
+
 /// Finds drafts that closed before `cutoff`, each as its key and id.
 pub async fn closed_before(db: &mut Db, cutoff: Time, limit: i64) -> Result<Vec<(Digest, Uuid)>> {
-    // An id begins with its time, which keeps the scan to the old end of the index.
-    let first_young_id = Uuid::from_u128((cutoff.timestamp_millis().max(0) as u128) << 80);
     let closed = sqlx::query_as(
         "SELECT key, id FROM unnest($1) AS closed (status), LATERAL (
              SELECT key, id FROM drafts WHERE status = ANY(ARRAY[closed.status]) AND id < $2 AND updated_at < $3
@@ -286,7 +298,7 @@ pub async fn closed_before(db: &mut Db, cutoff: Time, limit: i64) -> Result<Vec<
     );
     Ok(closed
         .bind(Status::CLOSED.map(Status::as_str))
-        .bind(first_young_id)
+        .bind(first_id_at(cutoff))
         .bind(cutoff)
         .bind(limit)
         .fetch_all(db)

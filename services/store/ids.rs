@@ -1,4 +1,5 @@
-//! Finds ids by their start or end. Only people ask, so this scans a table and spares every write an index.
+//! Finds ids by their start or end. Drafts have indexes for both. Receipts and keys are asked for so seldom
+//! that this scans `outcomes`, and spares every message two more.
 
 use super::{
     Db, Result,
@@ -46,10 +47,11 @@ pub async fn matching(
 ) -> Result<Vec<IdMatch>> {
     let sql = match of {
         IdType::Draft => concat!(
-            "SELECT id::text, kind, entity FROM drafts WHERE ",
+            "SELECT id::text, kind, entity FROM drafts WHERE (substr(uuid_send(id), 15) = decode(right($1, 4), 'hex')
+                 OR id BETWEEN rpad($1, 32, '0')::uuid AND rpad($1, 32, 'f')::uuid) AND ",
             fits!("uuid_send(id)"),
             visible!("$2"),
-            " ORDER BY 1 DESC LIMIT $3"
+            " ORDER BY drafts.id DESC LIMIT $3"
         ),
         IdType::Receipt => among_outcomes!("receipt"),
         IdType::Key => among_outcomes!("key"),

@@ -1,7 +1,5 @@
 //! Finding and counting drafts for lists.
 
-use std::collections::HashMap;
-
 use sqlx::{
     FromRow, Postgres, Row,
     postgres::{PgArguments, PgRow},
@@ -17,6 +15,8 @@ use crate::{
 
 /// Counting stops here, so that an open inbox costs the same however much is stored.
 pub const COUNT_LIMIT: i64 = 1000;
+/// One search reads the text of at most so many drafts. An index of their words would outgrow the drafts themselves.
+pub const SEARCH_LIMIT: i64 = 20_000;
 
 /// The drafts that a person could approve now. `$8` is what they may review, and `$9` is their [`Voter`].
 macro_rules! needing {
@@ -30,17 +30,34 @@ macro_rules! needing {
     };
 }
 
-/// The condition that [`filtered`] binds. A statement's own parameters begin at `$10`.
+/// The condition on a draft's source, given a parameter that may be null.
+macro_rules! from_source {
+    ($source:literal) => {
+        concat!(
+            "(",
+            $source,
+            " IS NULL OR (source = ",
+            $source,
+            " AND kind = ANY((SELECT kinds_from(",
+            $source,
+            "))::text[])))"
+        )
+    };
+}
+pub(super) use from_source;
+
+/// The condition that [`filtered`] binds. A statement's own parameters begin at `$13`.
 macro_rules! matching {
     () => {
         concat!(
-            " ($1 IS NULL OR status = ANY(ARRAY[$1])) AND ($2 IS NULL OR kind = lower($2))
-          AND ($3 IS NULL OR entity = $3) AND ($4 IS NULL OR source = $4) AND ",
+            " ($1 IS NULL OR status = ANY($1)) AND ($2 IS NULL OR kind = lower($2))
+          AND ($3 IS NULL OR entity = $3) AND ", from_source!("$4"), " AND ",
             visible!("$5"),
             "
           AND ($6 IS NULL OR concat_ws(' ', entity, recipient, subject, body, context, arguments, cc, bcc, reply_to,
                    in_reply_to, occasion, history, jsonb_path_query_array(attachments::jsonb, '$[*].name')) ~ ALL($6))
-          AND ($7 IS NULL OR taken_by = $7) AND ($9 IS NULL OR (", needing!(), ")) "
+          AND ($7 IS NULL OR taken_by = $7) AND ($9 IS NULL OR (", needing!(), "))
+          AND ($10 IS NULL OR id >= $10) AND ($11 IS NULL OR (sweep_at <= $11 AND (expires_at, id) <= ($11, $12))) "
         )
     };
 }
@@ -60,17 +77,35 @@ pub(super) use draft_bytes;
 
 /// The two statements that [`paged`] chooses between.
 macro_rules! in_each_order {
-    ($columns:expr, $($rest:literal),+) => {
+    ($columns:expr, $($rest:expr),+) => {
         [$(concat!("SELECT ", $columns, " FROM drafts WHERE", matching!(), $rest)),+]
     };
 }
 
+macro_rules! expiring_after_cursor {
+    () => {
+        "AND status = 'pending' AND ($13 IS NULL OR (expires_at, id) > ($14, $13)) "
+    };
+}
+
+/// An index on `expires_at` would slow every revision, so a list by expiry uses `sweep_at`, which is never later.
+/// Any page's worth of matches gives a time by which the true page has expired, and only the drafts that are
+/// swept by then need sorting. The lower bound tells the planner that these are few.
 macro_rules! after_cursor {
     ($columns:expr) => {
+        after_cursor!($columns, "LIMIT $15")
+    };
+    ($columns:expr, $part:literal) => {
         in_each_order!(
             $columns,
-            "AND ($10 IS NULL OR id < $10) ORDER BY CASE WHEN $1 IS NOT NULL THEN status END DESC, id DESC LIMIT $12",
-            "AND status = 'pending' AND ($10 IS NULL OR (expires_at, id) > ($11, $10)) ORDER BY expires_at, id LIMIT $12"
+            concat!("AND ($13 IS NULL OR id < $13) ORDER BY CASE WHEN cardinality($1) = 1 THEN status END DESC, id DESC ", $part),
+            concat!(
+                expiring_after_cursor!(),
+                "AND sweep_at BETWEEN '-infinity' AND (SELECT max(greatest(expires_at, sweep_at)) FROM (SELECT * FROM (
+                     SELECT expires_at, sweep_at FROM drafts WHERE", matching!(), expiring_after_cursor!(), "
+                     ORDER BY sweep_at LIMIT $15 + 1000) sample ORDER BY expires_at LIMIT $15) soonest)
+                 ORDER BY expires_at, id ", $part
+            )
         )
     };
 }
@@ -99,8 +134,12 @@ fn filtered(
     let asker_if = |flag: Option<bool>| query.asker.as_ref().filter(|_| flag == Some(true));
     let voter = asker_if(query.needs_me).and_then(|asker| asker.person());
     let reviewed = query.asker.as_ref().and_then(|asker| asker.require(Role::Reviewer).ok());
+    // The index on kind and source begins with the status, so it serves only if the statuses are named.
+    let every_status = (query.kind.is_some() || query.source.is_some()).then_some(Status::ALL);
+    let statuses = query.status.as_ref().map(std::slice::from_ref).or(every_status);
+    let last_by = |expiry: bool| query.last.filter(|last| last.expires_at.is_some() == expiry);
     sqlx::query(sql)
-        .bind(query.status.map(Status::as_str))
+        .bind(statuses.map(|statuses| column(statuses, |status| status.as_str())))
         .bind(&query.kind)
         .bind(&query.entity)
         .bind(&query.source)
@@ -109,6 +148,9 @@ fn filtered(
         .bind(asker_if(query.mine).and_then(|asker| asker.user_name()))
         .bind(reviewed.unwrap_or(&Visibility::Within(Vec::new())))
         .bind(voter.map(|person| json::to_string(&Voter::from(person))))
+        .bind(last_by(false).map(|last| last.id))
+        .bind(last_by(true).and_then(|last| last.expires_at))
+        .bind(last_by(true).map(|last| last.id))
 }
 
 /// Reads one page. The statement is given newest first, and then by expiry.
@@ -132,6 +174,20 @@ fn cursor_of(row: &PgRow, query: &DraftQuery) -> Result<Cursor> {
 
 fn from_rows<T: for<'r> FromRow<'r, PgRow>>(rows: &[PgRow]) -> Result<Vec<T>> {
     rows.iter().map(|row| Ok(T::from_row(row)?)).collect()
+}
+
+/// Sets the query's `last` if it is a search with more than [`SEARCH_LIMIT`] drafts before it.
+pub async fn bounded(db: &mut Db, query: DraftQuery, visibility: &Visibility) -> Result<DraftQuery> {
+    if query.search.as_deref().is_none_or(|search| search.trim().is_empty()) {
+        return Ok(query);
+    }
+    let candidates = DraftQuery { search: None, last: None, ..query.clone() };
+    let sql = after_cursor!("id, expires_at", "OFFSET $15 - 2 LIMIT 2");
+    let last = match &paged(db, sql, &candidates, visibility, SEARCH_LIMIT + 1).await?[..] {
+        [last, _beyond] => Some(cursor_of(last, &query)?),
+        _ => None,
+    };
+    Ok(DraftQuery { last, ..query })
 }
 
 /// Lists the drafts that match.
@@ -162,7 +218,7 @@ pub async fn still_matching(db: &mut Db, query: &DraftQuery, ids: &[Uuid]) -> Re
     let sql = concat!(
         "SELECT * FROM drafts WHERE",
         matching!(),
-        "AND id = ANY($10) ORDER BY array_position($10, id)"
+        "AND id = ANY($13) ORDER BY array_position($13, id)"
     );
     from_rows(&filtered(sql, query, &Visibility::Everything).bind(ids).fetch_all(db).await?)
 }
@@ -225,27 +281,47 @@ pub async fn passed_over(
 ) -> Result<Vec<Cursor>> {
     let sql = in_each_order!(
         "id, expires_at",
-        "AND id >= $10 ORDER BY status, id LIMIT $12",
-        "AND status = 'pending' AND (expires_at, id) <= ($11, $10) ORDER BY expires_at DESC, id DESC LIMIT $12"
+        "AND id >= $13 ORDER BY status, id LIMIT $15",
+        "AND status = 'pending' AND sweep_at <= $14 AND (expires_at, id) <= ($14, $13)
+         ORDER BY expires_at DESC, id DESC LIMIT $15"
     );
     let rows = paged(db, sql, query, visibility, limit).await?;
     rows.iter().map(|row| cursor_of(row, query)).collect()
 }
 
-/// Counts the drafts that match in each status. The query must not name a status.
+#[derive(serde::Serialize)]
+pub struct StatusCount {
+    pub status: Status,
+    pub count: i64,
+    /// The search ended before the drafts did.
+    pub is_partial: bool,
+}
+
+/// Counts the drafts that match in each status, whatever the query's own status and place.
 pub async fn count_by_status(
     db: &mut Db,
     query: &DraftQuery,
     visibility: &Visibility,
-) -> Result<HashMap<Status, i64>> {
+) -> Result<Vec<StatusCount>> {
     let sql = concat!(
         "SELECT wanted.name AS status, (SELECT count(*) FROM (SELECT FROM drafts WHERE",
         matching!(),
-        "AND status = ANY(ARRAY[wanted.name]) ORDER BY status LIMIT $11) counted) FROM unnest($10) AS wanted (name)"
+        "AND status = ANY(ARRAY[wanted.name]) ORDER BY status LIMIT $14) counted) FROM unnest($13) AS wanted (name)"
     );
-    let statuses = column(Status::ALL, |status| status.as_str());
-    let rows = filtered(sql, query, visibility).bind(statuses).bind(COUNT_LIMIT).fetch_all(db).await?;
-    rows.iter().map(|row| Ok((row.try_get("status")?, row.try_get("count")?))).collect()
+    let mut counts = Vec::new();
+    // A search ends at another draft in each status. Without one, a single statement counts them all.
+    for statuses in Status::ALL.chunks(if query.search.is_some() { 1 } else { Status::ALL.len() }) {
+        let status = statuses.first().copied().filter(|_| statuses.len() == 1);
+        let sort = query.sort.filter(|_| status == Some(Status::Pending));
+        let query = DraftQuery { status, sort, cursor: None, last: None, ..query.clone() };
+        let query = bounded(db, query, visibility).await?;
+        let select = filtered(sql, &query, visibility).bind(column(statuses, |status| status.as_str()));
+        for row in select.bind(COUNT_LIMIT).fetch_all(&mut *db).await? {
+            let (status, count) = (row.try_get("status")?, row.try_get("count")?);
+            counts.push(StatusCount { status, count, is_partial: query.last.is_some() });
+        }
+    }
+    Ok(counts)
 }
 
 /// The drafts of one kind from one source.
@@ -277,11 +353,12 @@ pub async fn count_by_group(
     visibility: &Visibility,
     groups: &[Group],
 ) -> Result<Vec<i64>> {
+    // With `source =` the planner may take another index, and with `= ANY` it tests the source on every row.
     let sql = concat!(
         "SELECT (SELECT count(*) FROM (SELECT FROM drafts WHERE",
         matching!(),
-        "AND kind = ANY(ARRAY[of_kind]) AND source = ANY(ARRAY[of_source]) ORDER BY status, kind, source, id LIMIT $12) counted)
-         FROM unnest($10, $11) WITH ORDINALITY AS wanted (of_kind, of_source, place) ORDER BY place"
+        "AND kind = of_kind AND source BETWEEN of_source AND of_source ORDER BY status, kind, source, id LIMIT $15) counted)
+         FROM unnest($13, $14) WITH ORDINALITY AS wanted (of_kind, of_source, place) ORDER BY place"
     );
     let rows = filtered(sql, query, visibility)
         .bind(column(groups, |group| group.kind.as_str()))

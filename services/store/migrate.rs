@@ -33,6 +33,7 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("occasions", include_str!("migrations/0020_occasions.sql")),
     ("redo and blocks", include_str!("migrations/0021_redo_and_blocks.sql")),
     ("lines", include_str!("migrations/0022_lines.sql")),
+    ("growth", include_str!("migrations/0023_growth.sql")),
 ];
 
 /// Frees the migration lock of a process that froze or vanished, which would keep all others from starting.

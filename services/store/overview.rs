@@ -1,10 +1,10 @@
 //! Counts over drafts for the inbox and the status.
 
-use chrono::NaiveDate;
+use chrono::{NaiveDate, TimeDelta, Utc};
 use serde::Serialize;
 use sqlx::FromRow;
 
-use super::{Db, Result, types::derive_from_row, visibility::visible};
+use super::{Db, Result, drafts::first_id_at, types::derive_from_row, visibility::visible};
 use crate::{
     contract::{KindSetback, Setbacks},
     domain::{Status, Time, Visibility},
@@ -19,20 +19,24 @@ pub struct Day {
     pub rejected: i64,
 }
 
-/// Counts each of the last days, today first. It reads every draft, so it is too slow to be polled.
+/// Counts each of the last days, today first. It reads all drafts of those days, so it is too slow to be polled.
 pub async fn activity(db: &mut Db, visibility: &Visibility, days: i32) -> Result<Vec<Day>> {
+    // A day more than needed, since ids are made by other clocks than the database's.
+    let since = Utc::now() - TimeDelta::days(i64::from(days) + 1);
     let activity = sqlx::query_as(
         concat!("WITH days AS (SELECT (now() AT TIME ZONE 'UTC')::date - back AS day FROM generate_series(0, $2 - 1) back),
          happened AS (
-             SELECT (at AT TIME ZONE 'UTC')::date AS day, what, count(*) AS times FROM drafts, LATERAL (VALUES
-                 (created_at, 'created'), (decided_at, CASE status WHEN 'rejected' THEN status ELSE 'approved' END)) facts (at, what)
-             WHERE at > now() - make_interval(days => $2) AND ", visible!("$1"), " GROUP BY 1, 2)
+             SELECT (at AT TIME ZONE 'UTC')::date AS day, what, count(*) AS times FROM (
+                 SELECT created_at AS at, 'created' AS what, kind, scope FROM drafts WHERE id >= $3
+                 UNION ALL SELECT decided_at, CASE status WHEN 'rejected' THEN status ELSE 'approved' END, kind, scope
+                 FROM drafts WHERE decided_at >= $4) facts
+             WHERE ", visible!("$1"), " GROUP BY 1, 2)
          SELECT day AS date, coalesce(max(times) FILTER (WHERE what = 'created'), 0) AS created,
              coalesce(max(times) FILTER (WHERE what = 'approved'), 0) AS approved,
              coalesce(max(times) FILTER (WHERE what = 'rejected'), 0) AS rejected
          FROM days LEFT JOIN happened USING (day) GROUP BY day ORDER BY day DESC"),
     );
-    Ok(activity.bind(visibility).bind(days).fetch_all(db).await?)
+    Ok(activity.bind(visibility).bind(days).bind(first_id_at(since)).bind(since).fetch_all(db).await?)
 }
 
 /// How much waits for an admin.

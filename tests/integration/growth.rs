@@ -90,6 +90,85 @@ async fn an_approval_after_a_burst_reads_no_other_pending_draft() {
     assert!((1..HELD / 4).contains(&read), "{read} rows were read");
 }
 
+#[tokio::test]
+async fn rare_drafts_are_found_without_reading_the_rest_and_a_search_goes_on_by_cursor() {
+    let mut system = System::start("").await;
+    let first = system.create(proposal("first", 1, "hay")).await;
+    copy_draft(&system, &first).await;
+    // From the newest, these are the last draft of one search, the first of the next, and the oldest of all.
+    let needles =
+        [HELD - 19_998, HELD - 19_999, 1].map(|number| uuid::Uuid::from_u128(number as u128).to_string());
+    let rare = format!(
+        "UPDATE drafts SET body = 'needle', source = 'rare', kind = 'odd' WHERE id = ANY('{{{}}}');
+         UPDATE drafts SET status = 'rejected', decided_by = 'ann', decided_at = '2001-01-01' WHERE id = '{}'; ANALYZE drafts",
+        needles.join(","),
+        needles[2]
+    );
+    system.sql(&rare).await;
+    system.stop_all().await;
+    let before = rows_read(&system).await;
+
+    system.serve(&["review"]).await;
+    for filter in ["source=rare", "kind=odd"] {
+        assert_eq!(json!(each(&system.drafts(filter).await, "id")), json!(needles));
+        let history = system.get(ADMIN, &format!("/v1/history?{filter}")).await.ok();
+        assert_eq!(each(&history["items"], "id"), [&needles[2]]);
+    }
+    for part in [&first[28..], &first[..18]] {
+        assert_eq!(system.get(ADMIN, &format!("/v1/ids?part={part}")).await.ok()["items"][0]["id"], first);
+    }
+    assert_eq!(system.get(ADMIN, "/v1/stats").await.ok()["total"]["rejected"], 1);
+    let cookie = cookie_of(&Answer::to(sign_in(&system, ADMIN)).await);
+    for path in ["/", "/admin", "/inbox/admin/reports"] {
+        let page = Answer::to(system.request(Method::GET, "", path).header("cookie", &cookie)).await;
+        assert_eq!(page.status, 200);
+    }
+    system.stop_all().await;
+    let read = rows_read(&system).await - before;
+    assert!((1..HELD / 4).contains(&read), "{read} rows were read");
+
+    system.serve(&["review"]).await;
+    let page = system.get(ADMIN, "/v1/drafts?search=needle").await.ok();
+    assert_eq!(each(&page["items"], "id"), [&needles[0]]);
+    assert_eq!(page["next_cursor"], needles[0]);
+    for (sort, expected) in [("newest", vec![0, 1, 2]), ("expiry", vec![1, 0])] {
+        let listed = system.run(ADMIN, &["list", "--search", "needle", "--sort", sort, "--json"]).await.ok();
+        let listed: Value = serde_json::from_str(&listed).unwrap();
+        assert_eq!(
+            each(&listed["items"], "id"),
+            Vec::from_iter(expected.iter().map(|place| &needles[*place]))
+        );
+        assert_eq!(listed["next_cursor"], Value::Null);
+    }
+    let inbox =
+        Answer::to(system.request(Method::GET, "", "/?search=needle").header("cookie", &cookie)).await;
+    assert_contains(&inbox.text, "Searched 20000 drafts");
+    assert_contains(&inbox.text, r#"Pending <span class="count">1+"#);
+}
+
+#[tokio::test]
+async fn a_revision_writes_to_no_index_and_still_moves_its_draft_in_the_order_of_expiry() {
+    let mut system = System::start("").await;
+    let id = system.create(proposal("revised", 1, "x")).await;
+    system.create(proposal("left alone", 1, "x")).await;
+    system.propose(proposal("revised", 2, "y")).await;
+    // More drafts than the list samples, all swept first and expiring last, as after revisions.
+    let columns = "jsonb_build_object('id', lpad(to_hex(n), 32, '0'), 'key', sha256(int8send(n)), 'entity', n,
+        'sweep_at', now() + interval '1 hour', 'expires_at', now() + interval '10 years' - n * interval '1 second')";
+    system
+        .sql(&format!(
+            "INSERT INTO drafts SELECT copy.* FROM drafts, generate_series(1, 1500) n, jsonb_populate_record(drafts, {columns}) copy
+             WHERE drafts.id = '{id}'"
+        ))
+        .await;
+    let soonest = system.drafts("sort=expiry&limit=4").await;
+    assert_eq!(each(&soonest, "entity"), ["left alone", "revised", "1500", "1499"]);
+    system.stop_all().await;
+    rows_read(&system).await;
+    let updates = "pg_stat_user_tables WHERE relname = 'drafts' AND n_tup_upd = 1 AND n_tup_hot_upd = 1";
+    assert_eq!(system.count(updates).await, 1);
+}
+
 /// Stores `HELD` copies of the draft, and leaves the statistics as they are.
 async fn copy_draft(system: &System, id: &str) {
     // An id begins with its time, so these are from 1970.

@@ -29,6 +29,7 @@ pub(super) fn routes() -> Router<Arc<Review>> {
     Router::new()
         .route("/admin", get(page))
         .route("/inbox/admin", get(refresh))
+        .route("/inbox/admin/reports", get(reports))
         .route("/inbox/drafts/{id}/release", post(actions::release))
         .route("/inbox/block", post(actions::block))
         .route("/inbox/unblock", post(actions::unblock))
@@ -74,20 +75,24 @@ async fn page(
     view: Result<Params<View>, Problem>,
 ) -> Result<Response, PageError> {
     let mut variables = in_force(&review, &visitor, &view?.0).await?;
-    let activity =
-        overview::activity(&mut *review.store.db().await?, visitor.caller.require(Role::Admin)?, DAYS)
-            .await?;
-    variables["busiest"] =
-        json!(activity.iter().flat_map(|day| [day.created, day.approved, day.rejected]).max());
     if visitor.caller.require_admin_of(None).is_ok() {
         variables["sources"] = json!(Vec::from_iter(review.config.sources.keys()));
     }
-    variables["activity"] = json!(activity);
-    variables["stats"] = history::stats(&review, &visitor.caller).await?;
     Ok(visitor.page("admin", variables))
 }
 
-/// The page without its activity and statistics, which cost too much to read every few seconds.
+/// These take as long as their weeks were busy, so the page fetches them afterwards, and the kill switch never waits.
+async fn reports(review: State, visitor: Visitor) -> Result<Response, Problem> {
+    let visibility = visitor.caller.require(Role::Admin)?;
+    let activity = overview::activity(&mut *review.store.db().await?, visibility, DAYS).await?;
+    let variables = json!({
+        "busiest": activity.iter().flat_map(|day| [day.created, day.approved, day.rejected]).max(),
+        "activity": activity,
+        "stats": history::stats(&review, &visitor.caller).await?,
+    });
+    Ok(visitor.page("reports", variables))
+}
+
 async fn refresh(review: State, visitor: Visitor, Params(view): Params<View>) -> Result<Response, Problem> {
     Ok(visitor.page("admin", in_force(&review, &visitor, &view).await?))
 }

@@ -118,27 +118,53 @@ struct Rows {
     cursor: Option<Cursor>,
     /// The drafts that come before this page, the nearest first, up to a page and one more.
     earlier: Vec<Cursor>,
+    /// The search has read all that it may, and not filled the page.
+    is_cut_short: bool,
 }
 
 impl Rows {
     /// A page whose drafts have all been decided gives way to the one before it.
     async fn read(db: &mut Db, mut query: DraftQuery, visibility: &Visibility) -> store::Result<Self> {
+        let from_start =
+            listing::bounded(db, DraftQuery { cursor: None, ..query.clone() }, visibility).await?;
+        if from_start.last.is_some() {
+            let query = if query.cursor.is_some() {
+                listing::bounded(db, query, visibility).await?
+            } else {
+                from_start
+            };
+            return Self::of_long_search(db, &query, visibility).await;
+        }
         loop {
             let found = listing::summaries(db, &query, visibility, ROWS + 1).await?;
             let earlier = match query.cursor {
                 Some(_) => listing::passed_over(db, &query, visibility, ROWS + 1).await?,
                 None => Vec::new(),
             };
-            let place_of = |row: &DraftSummary| query.cursor_of(row.id, row.expires_at);
-            let page = Page::cut(found, ROWS, |row| place_of(row).to_string());
-            let places = page.items.iter().map(place_of).collect();
             // With nothing earlier it is the first page, on which arrivals must show.
-            let rows = Self { page, places, cursor: query.cursor.filter(|_| !earlier.is_empty()), earlier };
+            let rows = Self {
+                cursor: query.cursor.filter(|_| !earlier.is_empty()),
+                earlier,
+                ..Self::new(found, &query)
+            };
             if !rows.page.items.is_empty() || rows.earlier.is_empty() {
                 return Ok(rows);
             }
             query.cursor = rows.earlier_cursor();
         }
+    }
+
+    /// Here an empty page is a step on the way. Looking back could take any time, so the way back leads to the start.
+    async fn of_long_search(db: &mut Db, query: &DraftQuery, visibility: &Visibility) -> store::Result<Self> {
+        Ok(Self::new(listing::summaries(db, query, visibility, ROWS + 1).await?, query))
+    }
+
+    fn new(found: Vec<DraftSummary>, query: &DraftQuery) -> Self {
+        let is_cut_short = query.last.is_some() && found.len() as i64 <= ROWS;
+        let place_of = |row: &DraftSummary| query.cursor_of(row.id, row.expires_at);
+        let page = query.page(found, ROWS, place_of);
+        let places = page.items.iter().map(place_of).collect();
+        Self { page, places, cursor: query.cursor, earlier: Vec::new(), is_cut_short }
     }
 
     fn earlier_cursor(&self) -> Option<Cursor> {
@@ -156,22 +182,24 @@ async fn variables(db: &mut Db, visitor: &Visitor, mut filter: Filter, rows: Row
     let visibility = visitor.caller.visibility();
     filter.status = Some(filter.status());
     let query = filter.query(visitor)?;
-    let in_any_status = DraftQuery { status: None, ..query.clone() };
-    let by_status = listing::count_by_status(db, &in_any_status, visibility).await?;
+    let statuses = listing::count_by_status(db, &query, visibility).await?;
     let menus = Menus::read(db, &filter, query, visibility).await?;
     let mut pauses = pauses::all(db).await?;
     pauses.retain(|pause| pause.kind.as_deref().is_none_or(|kind| visibility.includes_kind(kind)));
     Ok(json!({
         "filter": filter,
-        "statuses": Status::ALL.iter().map(|status| (status, by_status.get(status))).collect::<Vec<_>>(),
+        "statuses": statuses,
         "kinds": menus.kinds,
         "sources": menus.sources,
+        "are_menus_partial": menus.is_partial,
+        "search_limit": listing::SEARCH_LIMIT,
+        "is_cut_short": rows.is_cut_short,
         "count_limit": listing::COUNT_LIMIT,
         "rows": rows.page.items,
         "places": rows.places,
         "cursor": rows.cursor,
         "later_cursor": rows.page.next_cursor,
-        "has_earlier": !rows.earlier.is_empty(),
+        "has_earlier": rows.cursor.is_some(),
         "earlier_cursor": rows.earlier_cursor(),
         "pauses": pauses,
     }))
@@ -181,6 +209,8 @@ async fn variables(db: &mut Db, visitor: &Visitor, mut filter: Filter, rows: Row
 struct Menus {
     kinds: BTreeMap<String, i64>,
     sources: BTreeMap<String, i64>,
+    /// The search ended before the drafts did.
+    is_partial: bool,
 }
 
 impl Menus {
@@ -191,10 +221,15 @@ impl Menus {
         visibility: &Visibility,
     ) -> store::Result<Self> {
         let groups = listing::groups(db, filter.status(), visibility).await?;
-        let query = DraftQuery { kind: None, source: None, ..query };
+        let query = DraftQuery { kind: None, source: None, cursor: None, ..query };
+        let query = listing::bounded(db, query, visibility).await?;
         let counts = listing::count_by_group(db, &query, visibility, &groups).await?;
         let chosen = |name: &Option<String>| name.iter().map(|name| (name.clone(), 0)).collect();
-        let mut menus = Self { kinds: chosen(&filter.kind), sources: chosen(&filter.source) };
+        let mut menus = Self {
+            kinds: chosen(&filter.kind),
+            sources: chosen(&filter.source),
+            is_partial: query.last.is_some(),
+        };
         for (group, count) in groups.into_iter().zip(counts) {
             let count_within = |chosen: &Option<String>, name: &str| {
                 if chosen.as_ref().is_none_or(|chosen| chosen == name) { count } else { 0 }

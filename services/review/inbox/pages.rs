@@ -32,7 +32,7 @@ static PAGES: LazyLock<Environment<'static>> = LazyLock::new(|| {
     });
     for (name, source) in templates!(
         "layout", "me", "parts", "inbox", "list", "panel", "timeline", "text", "news", "admin", "history",
-        "stats", "sign_in", "problem", "upload", "preview", "mending", "dry_run", "found"
+        "stats", "reports", "sign_in", "problem", "upload", "preview", "mending", "dry_run", "found"
     ) {
         pages.add_template(name, source).expect("the embedded templates compile");
     }

@@ -31,7 +31,9 @@ macro_rules! in_range {
             " >= $1 AND ",
             $time,
             " < $2 AND ($3 IS NULL OR kind = $3)
-             AND ($4 IS NULL OR source = $4) AND ($5 IS NULL OR scope = $5) AND ",
+             AND ($5 IS NULL OR scope = $5) AND ",
+            crate::store::listing::from_source!("$4"),
+            " AND ",
             crate::store::visibility::visible!("$6"),
             " "
         )

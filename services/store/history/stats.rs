@@ -20,8 +20,7 @@ derive_from_row!(Figures {
     p90_seconds
 });
 
-/// Counts the drafts that stopped being pending within the range. It reads every draft, since an index on
-/// the times of expiry and withdrawal would slow each revision.
+/// Counts the drafts that stopped being pending within the range. It reads those alone.
 pub async fn stats(db: &mut Db, range: &Range) -> Result<Stats> {
     let sql = concat!(
         "WITH ended AS (
@@ -29,9 +28,11 @@ pub async fn stats(db: &mut Db, range: &Range) -> Result<Stats> {
                  WHEN status IN ('rejected', 'expired', 'withdrawn') THEN status
                  WHEN decided_by LIKE 'rule:%' THEN 'by_rule'
                  WHEN edited THEN 'edited' ELSE 'unedited' END AS how
-             FROM drafts WHERE status <> 'pending' AND",
-        in_range!("coalesce(decided_at, CASE status WHEN 'expired' THEN expires_at ELSE updated_at END)"),
-        ") SELECT kind, source, count(*) AS drafts,
+             FROM drafts WHERE (",
+        in_range!("decided_at"),
+        ") OR (",
+        in_range!("lapsed_at"),
+        ")) SELECT kind, source, count(*) AS drafts,
              count(*) FILTER (WHERE how = 'unedited') AS unedited, count(*) FILTER (WHERE how = 'edited') AS edited,
              count(*) FILTER (WHERE how = 'by_rule') AS by_rule, count(*) FILTER (WHERE how = 'rejected') AS rejected,
              count(*) FILTER (WHERE how = 'expired') AS expired, count(*) FILTER (WHERE how = 'withdrawn') AS withdrawn,

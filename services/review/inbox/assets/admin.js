@@ -1,7 +1,7 @@
 // The admin page: it keeps itself fresh, and says what came of each button.
 
 import { keepFresh, refreshLive } from "./live.js";
-import { find, post, toast } from "./page.js";
+import { fetchHtml, find, post, toast } from "./page.js";
 import { messages, replay } from "./replay.js";
 
 const dialog = find("#replay-dialog");
@@ -101,5 +101,10 @@ find("#block")?.addEventListener("submit", (event) => {
   const done = ({ cancelled }) => (verb === "block" ? `Blocked ${address}. Undelivered sends cancelled: ${cancelled}.` : `Unblocked ${address}.`);
   give(`/inbox/${verb}`, { address }, done).then(() => form.reset(), showError);
 });
+
+fetchHtml("/inbox/admin/reports").then(
+  (reports) => find("#reports").replaceWith(reports),
+  (error) => (find("#reports").textContent = `The statistics could not be read. ${error.message}`),
+);
 
 keepFresh(refresh);
