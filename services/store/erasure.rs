@@ -6,7 +6,7 @@ use futures_util::TryStreamExt;
 use sqlx::{FromRow, Row};
 use uuid::Uuid;
 
-use super::{Db, Result, column, files, types::from_json};
+use super::{Db, Result, column, events, files, types::from_json};
 use crate::{
     contract::CommandResult,
     domain::{CloudEvent, Digest, EventData, json},
@@ -63,6 +63,7 @@ pub async fn addressed_to(db: &mut Db, text: &str) -> Result<Vec<Addressee>> {
 
 /// Blanks the key's events up to `last_sequence`. Gives the drafts that they name, pruned ones too.
 pub async fn blank_history(db: &mut Db, key: Digest, last_sequence: i64) -> Result<Vec<Uuid>> {
+    events::make_whole(db, &[key]).await?;
     let (mut after, mut drafts) = (0, Vec::<Uuid>::new());
     loop {
         let sql = "SELECT payload FROM events WHERE key = $1 AND sequence > $2 AND sequence <= $3 ORDER BY sequence LIMIT $4";

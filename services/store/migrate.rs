@@ -34,6 +34,7 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("redo and blocks", include_str!("migrations/0021_redo_and_blocks.sql")),
     ("lines", include_str!("migrations/0022_lines.sql")),
     ("growth", include_str!("migrations/0023_growth.sql")),
+    ("patches", include_str!("migrations/0024_patches.sql")),
 ];
 
 /// Frees the migration lock of a process that froze or vanished, which would keep all others from starting.

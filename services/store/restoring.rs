@@ -4,7 +4,7 @@
 use sqlx::{Executor, FromRow};
 use uuid::Uuid;
 
-use super::{Db, Result, insert::Insert, types::from_json};
+use super::{Db, Result, events, insert::Insert, types::from_json};
 use crate::domain::{CloudEvent, Digest, EventData, Time};
 
 pub async fn begin(db: &mut Db) -> Result<()> {
@@ -64,6 +64,9 @@ pub async fn gaps(db: &mut Db) -> Result<Gaps> {
 /// Copies the staged events into the log. Where the two disagree, the stream's event wins, because
 /// consumers have seen it.
 pub async fn append(db: &mut Db) -> Result<()> {
+    let disputed = sqlx::query_scalar("SELECT DISTINCT key FROM arrived JOIN events USING (key, sequence)");
+    let disputed: Vec<Digest> = disputed.fetch_all(&mut *db).await?;
+    events::make_whole(db, &disputed).await?;
     db.execute(
         "INSERT INTO events (key, sequence, draft, kind, type, at, payload)
          SELECT key, sequence, draft, kind, type, at, payload FROM arrived ON CONFLICT (key, sequence)

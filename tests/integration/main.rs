@@ -39,6 +39,7 @@ mod notices;
 mod observing;
 mod oidc;
 mod outages;
+mod patches;
 mod polls;
 mod promises;
 mod proposals;

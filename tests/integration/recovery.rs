@@ -34,7 +34,8 @@ impl System {
 
     /// The log and its fold.
     pub async fn contents(&self) -> Vec<String> {
-        let rows = "SELECT payload FROM events UNION ALL SELECT state FROM keys WHERE state IS NOT NULL
+        let rows =
+            "SELECT published(events) FROM events UNION ALL SELECT state FROM keys WHERE state IS NOT NULL
                     UNION ALL SELECT (to_jsonb(drafts) - 'sweep_at')::text FROM drafts ORDER BY 1";
         sqlx::query_scalar(rows).fetch_all(&mut self.db().await).await.unwrap()
     }

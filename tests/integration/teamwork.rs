@@ -43,7 +43,7 @@ async fn taking_locks_nothing_revises_nothing_and_a_note_is_erased_with_its_draf
     system.settle().await;
     system.run(ADMIN, &["verify"]).await.ok();
     system.run(ADMIN, &["erase", "a", "--yes"]).await.ok();
-    assert_eq!(system.count("events WHERE payload LIKE '%555-0100%'").await, 0);
+    assert_eq!(system.count("events WHERE published(events) LIKE '%555-0100%'").await, 0);
     assert_contains(system.decide("note", &id, json!({"note": "late"})).await.text, "is erased");
 }
 

@@ -47,7 +47,7 @@ const PAGE: &str = "
     WITH entries AS (
         -- The running maximum keeps events in their order if the clock was set back.
         SELECT max(at) OVER (ORDER BY sequence) AS at, 'event' AS sort, sequence, 0 AS place, NULL AS id,
-            octet_length(payload) AS bytes, NULL AS who, NULL AS what, NULL AS reason
+            coalesce(patched_bytes, octet_length(payload)) AS bytes, NULL AS who, NULL AS what, NULL AS reason
         FROM events WHERE key = $1 AND draft = $2
         UNION ALL
         SELECT coalesce(weighed_at, received_at), 'dropped', stream_sequence, place, encode(receipt, 'hex'),
@@ -65,7 +65,7 @@ const PAGE: &str = "
         SELECT *, sum(bytes) OVER (ORDER BY earlier DESC) - bytes AS later_bytes FROM numbered
         WHERE $5 IS NULL OR earlier < $5 ORDER BY earlier DESC LIMIT $6)
     SELECT earlier, at, sort, who, what, CASE sort
-        WHEN 'event' THEN (SELECT payload FROM events WHERE key = $1 AND sequence = page.sequence)
+        WHEN 'event' THEN (SELECT published(events) FROM events WHERE key = $1 AND sequence = page.sequence)
         WHEN 'refused' THEN (SELECT result::json ->> 'detail' FROM command_results WHERE id = page.id)
         ELSE reason END AS text
     FROM page WHERE later_bytes < $7 ORDER BY earlier";

@@ -1,5 +1,10 @@
-mod history;
+//! The log. Some events are stored as patches, so a statement that may meet one reads `published(events)`.
 
+mod append;
+mod history;
+mod patch;
+
+pub use append::{append, make_whole};
 use futures_util::TryStreamExt;
 pub use history::{Happening, History, PageSize, history};
 use serde_json::value::RawValue;
@@ -8,7 +13,6 @@ use uuid::Uuid;
 
 use super::{
     Db, Result, column,
-    insert::Insert,
     types::{damaged, from_json},
 };
 use crate::domain::{CloudEvent, Digest, Draft, Event, EventData, EventType, Time};
@@ -17,22 +21,6 @@ use crate::domain::{CloudEvent, Digest, Draft, Event, EventData, EventType, Time
 pub struct EventId {
     pub key: Digest,
     pub sequence: i64,
-}
-
-/// Adds the events to the log. `payloads` are their envelopes, in the same order.
-pub async fn append(db: &mut Db, events: &[Event], payloads: &[String]) -> Result<()> {
-    Insert::new("events", events)
-        .column("key", |event| event.data.key.id)
-        .column("sequence", |event| event.data.key.sequence)
-        .column("draft", |event| event.data.draft.as_ref().map(|draft| draft.id))
-        .column("kind", |event| event.data.key.kind.as_str())
-        .column("type", |event| event.event_type.as_str())
-        .column("at", |event| event.time)
-        .computed("payload", "unnest($)", payloads)
-        .query(|insert| insert)?
-        .execute(db)
-        .await?;
-    Ok(())
 }
 
 #[derive(FromRow)]
@@ -45,7 +33,7 @@ pub struct SequenceSpan {
 pub async fn spans_of_draft(db: &mut Db, draft: &Draft, bytes: i64) -> Result<Vec<SequenceSpan>> {
     let spans = sqlx::query_as(
         "SELECT min(sequence) AS first, max(sequence) AS last FROM (
-             SELECT sequence, sum(octet_length(payload)) OVER (ORDER BY sequence) / $3 AS span
+             SELECT sequence, sum(coalesce(patched_bytes, octet_length(payload))) OVER (ORDER BY sequence) / $3 AS span
              FROM events WHERE key = $1 AND draft = $2) sized
          GROUP BY span ORDER BY span",
     );
@@ -55,7 +43,7 @@ pub async fn spans_of_draft(db: &mut Db, draft: &Draft, bytes: i64) -> Result<Ve
 /// Reads a draft's events within a span, oldest first, as they were published.
 pub async fn in_span(db: &mut Db, key: Digest, draft: Uuid, span: SequenceSpan) -> Result<Vec<String>> {
     let payloads = sqlx::query_scalar(
-        "SELECT payload FROM events WHERE key = $1 AND draft = $2 AND sequence BETWEEN $3 AND $4 ORDER BY sequence",
+        "SELECT published(events) FROM events WHERE key = $1 AND draft = $2 AND sequence BETWEEN $3 AND $4 ORDER BY sequence",
     );
     let payloads: Vec<String> =
         payloads.bind(key).bind(draft).bind(span.first).bind(span.last).fetch_all(db).await?;
@@ -71,7 +59,7 @@ pub async fn last_of_draft(
     before: Option<i64>,
 ) -> Result<Option<CloudEvent<EventData>>> {
     let payload = sqlx::query_scalar(
-        "SELECT payload FROM events WHERE key = $1 AND draft = $2 AND ($3 IS NULL OR sequence < $3)
+        "SELECT published(events) FROM events WHERE key = $1 AND draft = $2 AND ($3 IS NULL OR sequence < $3)
          ORDER BY sequence DESC LIMIT 1",
     );
     let payload: Option<String> =
@@ -109,9 +97,11 @@ pub async fn cleared_body(db: &mut Db, draft: &Draft) -> Result<Option<String>> 
 
 /// Streams the keys' events in order.
 pub async fn replay(db: &mut Db, keys: &[Digest], mut apply: impl FnMut(EventData)) -> Result<()> {
-    let mut rows = sqlx::query("SELECT payload FROM events WHERE key = ANY($1) ORDER BY key, sequence")
-        .bind(keys)
-        .fetch(db);
+    let mut rows = sqlx::query(
+        "SELECT published(events) AS payload FROM events WHERE key = ANY($1) ORDER BY key, sequence",
+    )
+    .bind(keys)
+    .fetch(db);
     while let Some(row) = rows.try_next().await? {
         apply(from_json::<CloudEvent<EventData>>(row.try_get("payload")?)?.data);
     }
@@ -130,7 +120,7 @@ pub struct StoredEvent {
 
 pub async fn by_id(db: &mut Db, ids: &[EventId]) -> Result<Vec<StoredEvent>> {
     let events = sqlx::query_as(
-        "SELECT key, sequence, type, kind, payload
+        "SELECT key, sequence, type, kind, published(events) AS payload
          FROM unnest($1, $2) AS wanted (key, sequence) JOIN events USING (key, sequence)
          ORDER BY key, sequence",
     );
@@ -158,13 +148,14 @@ pub async fn lacks_any(db: &mut Db, events: &[PublishedEvent]) -> Result<bool> {
 
 /// Finds some event from before `time`.
 pub async fn any_before(db: &mut Db, time: Time) -> Result<Option<StoredEvent>> {
-    let sql = "SELECT key, sequence, type, kind, payload FROM events WHERE at < $1 LIMIT 1";
+    let sql =
+        "SELECT key, sequence, type, kind, published(events) AS payload FROM events WHERE at < $1 LIMIT 1";
     Ok(sqlx::query_as(sql).bind(time).fetch_optional(db).await?)
 }
 
 /// Reads the event that the draft's send was made from.
 pub async fn approval_of(db: &mut Db, draft: &Draft) -> Result<Option<Event>> {
-    let sql = "SELECT payload FROM events WHERE key = $1 AND draft = $2 AND type IN ('approved', 'recovered')
+    let sql = "SELECT published(events) FROM events WHERE key = $1 AND draft = $2 AND type IN ('approved', 'recovered')
                ORDER BY sequence DESC LIMIT 1";
     let payload: Option<String> =
         sqlx::query_scalar(sql).bind(draft.key).bind(draft.id).fetch_optional(db).await?;

@@ -117,7 +117,7 @@ pub async fn read(db: &mut Db, filter: &Filter, ids: &[Uuid]) -> Result<Vec<Deci
              SELECT DISTINCT ON (draft, type) draft, type, at, sequence FROM events
              WHERE key = ANY(ARRAY(SELECT DISTINCT key FROM chosen)) AND draft = ANY($9) ORDER BY draft, type, sequence DESC)
          SELECT chosen.*, finish.at AS finished_at,
-             (SELECT payload FROM events WHERE key = chosen.key AND sequence = decision.sequence) AS decision_event
+             (SELECT published(events) FROM events WHERE key = chosen.key AND sequence = decision.sequence) AS decision_event
          FROM chosen
          LEFT JOIN logged decision ON decision.draft = id AND decision.type IN ('approved', 'rejected')
          LEFT JOIN logged finish ON finish.draft = id AND finish.type = status AND status IN ('sent', 'failed', 'cancelled')"

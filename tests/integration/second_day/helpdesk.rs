@@ -51,7 +51,7 @@ async fn every_reply_is_written_and_approved_with_all_messages_in_view() {
     assert_eq!(system.drafts("").await, before);
 
     let traces = async || {
-        let rows = "(SELECT drafts::text FROM drafts UNION ALL SELECT payload FROM events UNION ALL
+        let rows = "(SELECT drafts::text FROM drafts UNION ALL SELECT published(events) FROM events UNION ALL
             SELECT result FROM command_results UNION ALL SELECT state FROM keys) stored (text) WHERE text ~ 'Bonn|Where is'";
         let events = system.messages("EVENTS").await;
         let published =
