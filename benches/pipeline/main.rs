@@ -6,11 +6,13 @@ mod file;
 mod http;
 mod latency;
 mod prose;
+mod reads;
 mod report;
 mod rig;
 mod scale;
 #[path = "../../services/cli/dev/servers.rs"]
 mod servers;
+mod storage;
 mod throughput;
 mod usage;
 mod waiters;
@@ -34,6 +36,9 @@ struct Arguments {
     /// Leave the broker at its default, without the `sync_interval: always` that needs NATS 2.10
     #[arg(long)]
     unsynced: bool,
+    /// The numbers of drafts that `scale` and `reads` compare
+    #[arg(long, value_delimiter = ',', default_value = "100000,1000000")]
+    sizes: Vec<u64>,
     /// Cargo passes it
     #[arg(long, hide = true)]
     bench: bool,
@@ -51,12 +56,14 @@ enum Measure {
     Approvals,
     Waiters,
     Scale,
+    Reads,
+    Storage,
     Idle,
 }
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
-    let Arguments { mut measures, runs, seconds, unsynced, .. } = Arguments::parse();
+    let Arguments { mut measures, runs, seconds, unsynced, sizes, .. } = Arguments::parse();
     if measures.is_empty() {
         measures.extend(Measure::value_variants());
     }
@@ -75,7 +82,9 @@ async fn main() -> anyhow::Result<()> {
                 Measure::Latency => latency::measure(report).await,
                 Measure::Approvals => approvals::measure(report).await,
                 Measure::Waiters => waiters::measure(report).await,
-                Measure::Scale => scale::measure(report).await,
+                Measure::Scale => scale::measure(report, &sizes).await,
+                Measure::Reads => reads::measure(report, &sizes).await,
+                Measure::Storage => storage::measure(report).await,
                 Measure::Idle => scale::idle(report).await,
             }?;
         }

@@ -45,7 +45,10 @@ impl Database {
         // Not the system's temporary folder, which may be in memory and make fsync free.
         let directory = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
         let address = free_address()?;
-        let server = Server::postgres(directory.path(), address.port(), "bench", &[])?;
+        let shipped = include_str!("../../deploy/helm/files/postgres.conf").replace(" = ", "=");
+        let settings =
+            Vec::from_iter(shipped.lines().filter(|line| !line.is_empty() && !line.starts_with('#')));
+        let server = Server::postgres(directory.path(), address.port(), "bench", &settings)?;
         let url = format!("postgres://draftgate:bench@{address}/postgres?sslmode=disable");
         Ok(Self { pool: PgPool::connect(&url).await?, url, server, directory })
     }

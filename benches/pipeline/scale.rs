@@ -2,46 +2,48 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::Context;
-
 use crate::{
-    http::{Connection, request},
     latency,
     report::{Report, percentile},
     rig::Rig,
     throughput::{SHORT_RUN, sustain_changes},
-    usage,
-    workload::{self, REVIEWER_TOKEN},
+    usage, workload,
 };
 
-const SIZES: [u64; 2] = [100_000, 1_000_000];
 /// Shorter than elsewhere, so that the million is made in minutes.
-const BODY_BYTES: usize = 256;
+pub const BODY_BYTES: usize = 256;
 /// A prime, so that its multiples reach every key, far apart.
 const STRIDE: u64 = 7_368_787;
-const PAGE_SAMPLES: usize = 200;
 const APPROVAL_SAMPLES: u64 = 600;
 const IDLE_TIME: Duration = Duration::from_secs(20);
 
-pub async fn measure(report: &mut Report) -> anyhow::Result<()> {
-    for held in SIZES {
+/// Its name, value and unit.
+type Figure = (String, f64, &'static str);
+
+pub async fn measure(report: &mut Report, sizes: &[u64]) -> anyhow::Result<()> {
+    for &held in sizes {
         let rig = Rig::start().await?;
         rig.create_drafts(0..held, BODY_BYTES).await?;
         // A queue that has grown over weeks is not still being written out and vacuumed.
         for statement in ["VACUUM ANALYZE", "CHECKPOINT"] {
             sqlx::raw_sql(statement).execute(&rig.database.pool).await?;
         }
-        for (name, value, unit) in figures(&rig, held).await? {
-            report.add(format!("{held} held: {name}"), value, unit);
-            if held != SIZES[0] {
-                report.compare(&held.to_string(), value, &format!("{} held: {name}", SIZES[0]));
-            }
+        for figure in figures(&rig, held).await? {
+            report_at_size(report, sizes, held, figure);
         }
     }
     Ok(())
 }
 
-async fn figures(rig: &Rig, held: u64) -> anyhow::Result<Vec<(String, f64, &'static str)>> {
+/// Adds the figure, and its ratio to that of the first size.
+pub fn report_at_size(report: &mut Report, sizes: &[u64], held: u64, (name, value, unit): Figure) {
+    report.add(format!("{held} held: {name}"), value, unit);
+    if held != sizes[0] {
+        report.compare(&held.to_string(), value, &format!("{} held: {name}", sizes[0]));
+    }
+}
+
+async fn figures(rig: &Rig, held: u64) -> anyhow::Result<Vec<Figure>> {
     let mut figures = Vec::new();
     for command in ["verify", "rebuild"] {
         let started = Instant::now();
@@ -50,25 +52,6 @@ async fn figures(rig: &Rig, held: u64) -> anyhow::Result<Vec<(String, f64, &'sta
         figures.push((format!("peak memory of {command}"), megabytes, "MB"));
     }
 
-    let mut connection = Connection::open(rig.address).await?;
-    let form = "Content-Type: application/x-www-form-urlencoded\r\nSec-Fetch-Site: same-origin";
-    let signed_in =
-        connection.call(&request("POST /sign-in", form, &format!("token={REVIEWER_TOKEN}"))).await?;
-    let cookie = signed_in.lines().find_map(|line| line.strip_prefix("set-cookie: ")?.split(';').next());
-    let pages = [
-        ("list page", "GET /v1/drafts?status=pending", format!("Authorization: Bearer {REVIEWER_TOKEN}")),
-        ("inbox", "GET /", format!("Cookie: {}", cookie.context("signing in set no cookie")?)),
-    ];
-    for (name, path, header) in pages {
-        let mut times = Vec::new();
-        for _ in 0..PAGE_SAMPLES {
-            let started = Instant::now();
-            let head = connection.call(&request(path, &header, "")).await?;
-            times.push(started.elapsed().as_secs_f64() * 1000.0);
-            anyhow::ensure!(head.starts_with("HTTP/1.1 200"), "the {name} redirects");
-        }
-        figures.push((name.into(), percentile(&times, 0.5), "ms"));
-    }
     let times = latency::time_approvals(rig, &rig.pending_drafts(APPROVAL_SAMPLES).await?).await?;
     figures.push(("approval".into(), percentile(&times, 0.5), "ms"));
 

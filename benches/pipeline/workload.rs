@@ -12,6 +12,7 @@ pub const KEYS: u64 = 20_000;
 pub const BODY_BYTES: usize = 1024;
 pub const SOURCE_TOKEN: &str = "bench-source-token";
 pub const REVIEWER_TOKEN: &str = "bench-reviewer-token";
+pub const ADMIN_TOKEN: &str = "bench-admin-token";
 pub const GITHUB_SECRET: &str = "bench-github";
 const GITHUB_BYTES: usize = 13 * 1024;
 
@@ -19,6 +20,7 @@ pub fn config() -> String {
     format!(
         "sources.bench.token = '{SOURCE_TOKEN}'\n\
          sources.arrivals = {{ token = 'bench-arrivals-token', versions = 'arrival' }}\n\
+         users.admin = {{ token = '{ADMIN_TOKEN}', role = 'admin' }}\n\
          users.reviewer = {{ token = '{REVIEWER_TOKEN}', role = 'reviewer' }}\n{}",
         include_str!("../../examples/github-replies/draftgate.toml")
     )
