@@ -6,6 +6,7 @@ mod atomic;
 mod batcher;
 mod consumer;
 mod publish;
+mod requeue;
 mod state;
 mod stored;
 mod streams;

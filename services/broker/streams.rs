@@ -17,7 +17,8 @@ fn safe_stream(stream: Stream) -> Value {
     if stream == Stream::State {
         return json!({"max_msgs_per_subject": 1});
     }
-    json!({"retention": "limits", "discard": "new", "max_age": 0, "max_msgs_per_subject": -1, "storage": "file"})
+    let per_subject = if stream == Stream::Copies { 1 } else { -1 };
+    json!({"retention": "limits", "discard": "new", "max_age": 0, "max_msgs_per_subject": per_subject, "storage": "file"})
 }
 
 /// Under any other value of these, a consumer can skip a message.
@@ -40,13 +41,23 @@ pub enum IfMissing {
 }
 
 impl Broker {
+    /// Services work without COPIES, so that a user who may not create it can still upgrade. The projector and
+    /// `doctor` tell of that.
+    pub async fn ensure_streams(&self, if_missing: IfMissing) -> anyhow::Result<()> {
+        self.ensure(&Stream::REQUIRED, if_missing).await?;
+        if if_missing == IfMissing::Create {
+            _ = self.ensure(&[Stream::Copies], if_missing).await;
+        }
+        Ok(())
+    }
+
     /// Checks that no stream has a setting that can lose messages. Size limits and replicas are the
     /// operator's, and are left alone.
-    pub async fn ensure_streams(&self, if_missing: IfMissing) -> anyhow::Result<()> {
+    pub async fn ensure(&self, streams: &[Stream], if_missing: IfMissing) -> anyhow::Result<()> {
         let create = if_missing == IfMissing::Create;
         // A user who may not update streams gets no answer, and should wait for that only once.
         let mut may_update = create;
-        for stream in Stream::ALL {
+        for &stream in streams {
             let name = self.names.stream(stream);
             let info = match self.stream_info(stream).await? {
                 Some(info) => info,
@@ -146,14 +157,14 @@ impl Broker {
     pub async fn trim(&self, stream: Stream, cutoff: Time) -> anyhow::Result<()> {
         let sequences = self.existing_stream(stream).await?.state.sequences();
         let first = *sequences.start();
-        // Everything below `low` may go, and nothing from `high` on. A gap counts as young.
+        // Everything below `low` may go, and nothing from `high` on. A gap is as old as the message after it.
         let (mut low, mut high) = match stream.consumer() {
             Some(_) => (first, self.acknowledged_up_to(stream).await? + 1),
             None => (first, *sequences.end()),
         };
         while low < high {
             let middle = low.midpoint(high);
-            match self.stored_message(stream, middle).await? {
+            match self.find_message(stream, json!({"seq": middle, "next_by_subj": ">"})).await? {
                 Some(message) if message.time < cutoff => low = middle + 1,
                 _ => high = middle,
             }

@@ -9,7 +9,7 @@ use crate::{
         audit::{self, AuditCounts},
         restore::{self, Restored},
     },
-    support::visible::count,
+    support::visible::{count, reveal_line},
 };
 
 #[derive(Args)]
@@ -48,7 +48,7 @@ pub async fn rebuild(Rebuild { from_stream, allow_gaps, deployment }: Rebuild) -
     }
     let AuditCounts { keys, events, differences } = audit::rebuild(&store).await?;
     print(format!(
-        "FoldedLog {} of {}, and repaired {}.",
+        "Folded {} of {}, and repaired {}.",
         count(events, "event"),
         count(keys, "key"),
         count(differences, "difference")
@@ -56,9 +56,10 @@ pub async fn rebuild(Rebuild { from_stream, allow_gaps, deployment }: Rebuild) -
     Ok(())
 }
 
-fn print_restored(Restored { events: restored, adopted, handed_in, held }: Restored) {
+fn print_restored(Restored { events: restored, adopted, handed_in, held, files, pauses }: Restored) {
     print(format!("Restored {} from the stream.", count(restored, "event")));
     for (number, noun, what) in [
+        (files, "file", "restored"),
         (adopted, "approval", "recovered from a send alone"),
         (handed_in, "recent message", "handed in again, in case an event of it was lost"),
         (held, "send", "held for an admin: see `draftgate held`"),
@@ -67,7 +68,8 @@ fn print_restored(Restored { events: restored, adopted, handed_in, held }: Resto
             print(format!("{} {what}.", count(number, noun)));
         }
     }
-    if restored > 0 {
-        print("Pauses and budget use are not in the stream: check `draftgate guards`.");
+    for pause in pauses {
+        let kind = pause.kind.as_deref().unwrap_or("every kind");
+        print(reveal_line(&format!("Paused: {kind}, by {}. `draftgate resume` lifts it.", pause.by)));
     }
 }

@@ -164,6 +164,10 @@ fn left_in_streams(report: &ErasureReport) -> Vec<String> {
             "{messages} of the entity that no service has worked yet; run this again afterwards"
         ));
     }
+    if report.stuck > 0 {
+        let messages = count(report.stuck, "stuck message");
+        left.push(format!("{messages}, if of this entity; run `draftgate rebuild`, and then this again"));
+    }
     if !report.mentions.is_empty() {
         left.push(format!(
             "{} with the id in the text, and another entity or none; add --mentions to delete these receipts too: {}",

@@ -1,4 +1,4 @@
-use chrono::Utc;
+use chrono::{TimeDelta, Utc};
 
 use super::{
     client::Connection,
@@ -9,6 +9,9 @@ use crate::{
     domain::{SnapshotState, Time},
     support::visible::{count, reveal_line},
 };
+
+/// A copy that is younger is merely on its way.
+const COPY_IS_LATE_AFTER: TimeDelta = TimeDelta::seconds(30);
 
 pub async fn run(connection: Connection) -> anyhow::Result<()> {
     let status: SystemStatus = connection.as_user()?.get("/v1/status", &()).await?;
@@ -64,7 +67,25 @@ pub(super) fn setbacks(status: &SystemStatus) -> Vec<(String, &'static str)> {
         };
         (format!("the last snapshot of {} {report}", report.source), remedy)
     });
-    config.chain(snapshots).chain(retried).chain(unwritten).chain(refused).collect()
+    let stuck = status.stuck_messages.oldest.iter().map(|oldest| {
+        let (messages, ago) = (count(status.stuck_messages.total as u64, "stuck message"), age(oldest.since));
+        let line = format!("{messages}, the oldest on {} for {ago}: {}", oldest.subject, oldest.reason);
+        (line, "run `draftgate rebuild`, after which they are worked")
+    });
+    let copies =
+        status.oldest_queued_copy.filter(|queued| Utc::now() - *queued > COPY_IS_LATE_AFTER).map(|queued| {
+            let line =
+                format!("a restore would lack files or cards, whose copies have waited for {}", age(queued));
+            (line, "check that a projector runs, and that the COPIES stream exists and has room")
+        });
+    config
+        .chain(stuck)
+        .chain(copies)
+        .chain(snapshots)
+        .chain(retried)
+        .chain(unwritten)
+        .chain(refused)
+        .collect()
 }
 
 fn lines(status: &SystemStatus) -> Vec<(&'static str, String)> {

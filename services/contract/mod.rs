@@ -42,7 +42,8 @@ pub use slack::SlackButton;
 pub use snapshots::*;
 pub use sources::*;
 pub use status::{
-    Backlog, GatewayState, KindSetback, RefusedConfig, RefusedWebhook, ScheduledSends, Setbacks, SystemStatus,
+    Backlog, GatewayState, KindSetback, RefusedConfig, RefusedWebhook, ScheduledSends, Setbacks,
+    StuckMessage, StuckMessages, SystemStatus,
 };
 pub use subjects::{Names, Stream};
 pub use warnings::{DeliveryWarnings, DraftWithWarnings, EarlierSend, Route};

@@ -14,6 +14,11 @@ pub struct SystemStatus {
     pub oldest_queued_event: Option<Time>,
     /// The same for sends and our own commands.
     pub oldest_queued_message: Option<Time>,
+    /// The same for the copies of files, cards and model calls that a restore needs.
+    #[serde(default)]
+    pub oldest_queued_copy: Option<Time>,
+    #[serde(default)]
+    pub stuck_messages: StuckMessages,
     pub pending_drafts: i64,
     pub oldest_pending_draft: Option<Time>,
     pub failed_sends: i64,
@@ -72,6 +77,21 @@ pub struct ScheduledSends {
 pub struct Backlog {
     pub intake: u64,
     pub commands: u64,
+}
+
+/// Messages and commands that the database can neither work nor set aside. They are part of the backlog.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct StuckMessages {
+    pub total: i64,
+    pub oldest: Option<StuckMessage>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct StuckMessage {
+    /// Its subject in the broker, which names its source, or its verb and kind.
+    pub subject: String,
+    pub reason: String,
+    pub since: Time,
 }
 
 /// Drafts on which the last outside work failed.

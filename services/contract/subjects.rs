@@ -12,10 +12,13 @@ pub enum Stream {
     Sends,
     /// The little that must be known without the database, one message for each subject.
     State,
+    /// What a restore needs and no event holds, one message for each subject.
+    Copies,
 }
 
 impl Stream {
-    pub const ALL: [Self; 5] = [Self::Intake, Self::Commands, Self::Events, Self::Sends, Self::State];
+    /// Those without which no service starts.
+    pub const REQUIRED: [Self; 5] = [Self::Intake, Self::Commands, Self::Events, Self::Sends, Self::State];
 
     pub fn token(self) -> &'static str {
         match self {
@@ -24,6 +27,7 @@ impl Stream {
             Self::Events => "events",
             Self::Sends => "sends",
             Self::State => "state",
+            Self::Copies => "copies",
         }
     }
 
@@ -32,7 +36,7 @@ impl Stream {
         match self {
             Self::Intake => Some("projector"),
             Self::Commands => Some("approver"),
-            Self::Events | Self::Sends | Self::State => None,
+            Self::Events | Self::Sends | Self::State | Self::Copies => None,
         }
     }
 }
@@ -82,6 +86,14 @@ impl Names {
 
     pub fn refused_config(&self) -> String {
         format!("{}.state.refused-config", self.prefix)
+    }
+
+    pub fn pauses(&self) -> String {
+        format!("{}.state.pauses", self.prefix)
+    }
+
+    pub fn copy(&self, name: impl Display) -> String {
+        format!("{}.copies.{name}", self.prefix)
     }
 
     /// Says that EVENTS once lost its messages.

@@ -14,6 +14,7 @@ use model::{Client, ModelError, Prompt};
 use tracing::warn;
 
 use crate::{
+    broker::Broker,
     config::{
         Config, ModelWriter,
         template::{RenderError, Variables},
@@ -21,12 +22,15 @@ use crate::{
     contract::{CommandMessage, Names},
     domain::{Actor, Budget, Content, Time, Usage, Verb, guards::Exhausted, limits},
     ledger::{
+        self,
         effects::{self, Redraft},
         worker::{Job, Next, TaskResult, retry_delay},
     },
     server::{Environment, Service},
     store::{
-        self, Store, events, model_usage, spending,
+        self, Store,
+        copies::{self, Original},
+        events, model_usage, spending,
         tasks::{self, JobName, Task},
     },
     support::{backoff::Backoff, fail_point, metrics::METRICS},
@@ -42,6 +46,7 @@ struct Drafter {
     config: Arc<Config>,
     names: Arc<Names>,
     store: Store,
+    broker: Broker,
     clients: HashMap<String, Client>,
 }
 
@@ -58,6 +63,7 @@ pub fn start(environment: &Environment) -> anyhow::Result<Service> {
         config,
         names: environment.broker.names.clone(),
         store: environment.store()?,
+        broker: environment.broker.clone(),
         clients,
     })
 }
@@ -96,6 +102,9 @@ impl Job for Drafter {
         let budgets = Vec::from_iter(kind.budgets.model_calls(&draft.kind));
         if let Err(verdict) = store::in_time(self.begin_call(task, &budgets)).await? {
             return Ok(verdict);
+        }
+        for budget in &budgets {
+            ledger::copies::try_now(&self.store, &self.broker, Original::Budget(budget.id)).await;
         }
 
         let (result, usage) = client.complete(&prompt).await;
@@ -161,6 +170,11 @@ impl Drafter {
             return Ok(Err(Next::Parked.quietly()));
         }
         spending::spend(&mut transaction, budgets, now).await?;
+        copies::queue(
+            &mut transaction,
+            &Vec::from_iter(budgets.iter().map(|budget| Original::Budget(budget.id))),
+        )
+        .await?;
         fail_point::pass("before-commit");
         transaction.commit().await?;
         fail_point::pass("after-commit");

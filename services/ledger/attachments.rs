@@ -2,9 +2,11 @@
 
 use std::{borrow::Cow, collections::HashMap};
 
+use uuid::Uuid;
+
 use super::fixed_request::MailFile;
 use crate::{
-    domain::{Actor, Attachment, Command, Digest, Draft, Event, Proposal},
+    domain::{Actor, Attachment, Command, Digest, Draft, Event, EventData, Proposal},
     store::{
         self, Db,
         files::{self, StoredFile},
@@ -59,13 +61,15 @@ pub async fn measure_edit<'a>(
 
 /// Keeps the files that the events name for as long as their drafts are kept.
 pub(super) async fn keep(db: &mut Db, events: &[Event]) -> store::Result<()> {
-    let mut held = Vec::new();
-    for Event { data, .. } in events {
-        let Some(draft) = &data.draft else { continue };
-        let tied = data.tie.iter().flat_map(|tie| &tie.attachments);
-        held.extend(draft.attachments.iter().chain(tied).map(|attachment| (draft.id, attachment.sha256)));
-    }
+    let held = Vec::from_iter(events.iter().flat_map(|event| named_by(&event.data)));
     files::attach(db, &held).await
+}
+
+/// Gives each of the event's files with the id of its draft.
+pub fn named_by(event: &EventData) -> Vec<(Uuid, Digest)> {
+    let Some(draft) = &event.draft else { return Vec::new() };
+    let tied = event.tie.iter().flat_map(|tie| &tie.attachments);
+    draft.attachments.iter().chain(tied).map(|attachment| (draft.id, attachment.sha256)).collect()
 }
 
 /// Names the first of the draft's files that is no longer stored.

@@ -19,24 +19,33 @@ pub trait BatchWork: Sync {
     fn set_aside(item: &mut Self::Item, reason: &str);
 }
 
-/// Returns without committing only at shutdown, and the broker then delivers the items again.
-pub async fn settle<W: BatchWork>(work: &W, items: &mut [W::Item], shutdown: &Shutdown) {
+/// Returns without committing only at shutdown, and the broker then delivers the items again. Gives the places
+/// of the items that are stuck, each with its cause.
+pub async fn settle<W: BatchWork>(
+    work: &W,
+    items: &mut [W::Item],
+    shutdown: &Shutdown,
+) -> Vec<(usize, StoreError)> {
+    let mut stuck = Vec::new();
     if commit_patiently(work, items, shutdown).await.is_ok() {
-        return;
+        return stuck;
     }
-    for item in items.chunks_mut(1) {
+    for (place, item) in items.chunks_mut(1).enumerate() {
         let Err(cause) = commit_patiently(work, item, shutdown).await else { continue };
         if cause.is_undecodable() {
             // The message is not at fault, and can be worked once the row is repaired.
             error!("cannot {} for one message, so the broker keeps it: {cause}", W::JOB);
+            stuck.push((place, cause));
             continue;
         }
         error!("cannot {} for one message, which is set aside as invalid: {cause}", W::JOB);
         W::set_aside(&mut item[0], &format!("the database refused it: {cause}"));
         if let Err(cause) = commit_patiently(work, item, shutdown).await {
             error!("cannot set a message aside, so the broker keeps it: {cause}");
+            stuck.push((place, cause));
         }
     }
+    stuck
 }
 
 /// Fails only if the data is at fault.

@@ -19,17 +19,19 @@ use chat::{ChatError, Slack, Webhook};
 use uuid::Uuid;
 
 use crate::{
+    broker::Broker,
     config::{Config, WebUrl},
     contract::{CommandMessage, Names},
     domain::{Actor, Digest, Draft, Verb, limits},
     ledger::{
-        delivery_warnings, effects, smtp,
+        copies, delivery_warnings, effects, smtp,
         worker::{self, Job, Next, TaskResult, retry_delay},
     },
     server::{Environment, Service},
     store::{
         self, Store,
         cards::{self, Card},
+        copies::Original,
         send_order,
         tasks::{self, JobName, NewTask, Task},
     },
@@ -42,6 +44,7 @@ struct Notifier {
     config: Arc<Config>,
     names: Arc<Names>,
     store: Store,
+    broker: Broker,
     slack: Option<Slack>,
     mailer: Option<smtp::Client>,
     /// The key is the name of the `notify` table in the config.
@@ -75,6 +78,7 @@ pub fn start(environment: &Environment) -> anyhow::Result<Service> {
         config,
         names: environment.broker.names.clone(),
         store: environment.store()?,
+        broker: environment.broker.clone(),
         slack,
         mailer,
         webhooks,
@@ -137,6 +141,7 @@ impl Job for Arc<Notifier> {
         // This waits out an outage, since a card that is not recorded would be posted again.
         worker::until_stored(|| async { cards::save(&mut *self.store.db().await?, draft.id, &card).await })
             .await;
+        copies::try_now(&self.store, &self.broker, Original::Card(draft.id)).await;
         if let Some(delay) = reminder::time_until(notify, draft, &card) {
             let reminder =
                 NewTask { draft: draft.id, lane: &task.claim.lane, delay: Some(delay), input: None };

@@ -8,10 +8,14 @@ use super::{Notifier, card};
 use crate::{
     config::Notify,
     domain::Draft,
-    ledger::worker::{Job, Next, TaskResult},
+    ledger::{
+        copies,
+        worker::{Job, Next, TaskResult},
+    },
     store::{
         self,
         cards::{self, Card},
+        copies::Original,
         tasks::{JobName, Task},
     },
 };
@@ -55,6 +59,7 @@ impl Job for Reminder {
             cards::note_reminder(&mut *store.db().await?, draft.id, draft.expires_at).await
         })
         .await?;
+        copies::try_now(store, &self.0.broker, Original::Card(draft.id)).await;
         Ok(Next::Done.quietly())
     }
 }

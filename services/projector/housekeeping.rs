@@ -12,7 +12,7 @@ use crate::{
     ledger::Ledger,
     store::{
         self, claims, command_results, drafts, event_outbox, files, message_outbox, outcomes, seen_events,
-        snapshots, spending, spent_sends,
+        snapshots, spending, spent_sends, stuck_messages,
     },
     support::backoff::Backoff,
 };
@@ -68,6 +68,7 @@ impl Projector {
         })
         .await?;
         drain(|| async { spending::prune(&mut *store.db().await?, BATCH_ROWS).await }).await?;
+        drain(|| async { stuck_messages::prune(&mut *store.db().await?).await }).await?;
         while self.prune_sends(retention.sends).await? > 0 {}
         if let Some(age) = retention.drafts {
             drain(|| self.prune_drafts(age)).await?;

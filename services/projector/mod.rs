@@ -3,6 +3,7 @@
 //! Reads INTAKE. Writes outcomes, the log, its fold and the outbox in one transaction for each
 //! batch, then acks. After a crash the batch comes again, and what was committed counts as seen.
 
+mod copying;
 mod fetch;
 mod housekeeping;
 mod overtaking;
@@ -17,11 +18,13 @@ use tokio::sync::{Notify, mpsc};
 use crate::{
     broker::Broker,
     config::Config,
+    contract::Stream,
     domain::FieldError,
     ledger::{
         batch::{self, BatchWork},
         projection::{Arrival, project},
         relay::Relay,
+        stuck,
     },
     server::{Environment, Service},
     store::{self, Store},
@@ -52,9 +55,13 @@ pub fn start(environment: &Environment) -> anyhow::Result<Service> {
         .with_loop(sweep::run(projector.clone()))
         .with_loop(snapshots::run(projector.clone()))
         .with_loop(housekeeping::run(projector.clone()))
+        .with_loop(copying::run(projector.clone()))
         .with_loop(async move {
             while let Some(mut batch) = batches.recv().await {
-                batch::settle(&projector, &mut batch, &projector.shutdown).await;
+                for (place, cause) in batch::settle(&projector, &mut batch, &projector.shutdown).await {
+                    stuck::keep(&projector.store, &projector.broker, Stream::Intake, &batch[place].0, &cause)
+                        .await;
+                }
             }
         }))
 }

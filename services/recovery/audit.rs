@@ -6,7 +6,7 @@ use super::{
     compare::{compare, fold, repair},
 };
 use crate::{
-    store::{Store, keys},
+    store::{Store, keys, stuck_messages},
     support::terminal::progress,
 };
 
@@ -23,7 +23,9 @@ pub async fn verify(store: &Store, tell: impl Fn(&str)) -> anyhow::Result<AuditC
 }
 
 pub async fn rebuild(store: &Store) -> anyhow::Result<AuditCounts> {
-    audit(store, true, |_| {}).await
+    let counts = audit(store, true, |_| {}).await?;
+    stuck_messages::clear(&mut *store.db().await?).await?;
+    Ok(counts)
 }
 
 async fn audit(store: &Store, is_repair: bool, tell: impl Fn(&str)) -> anyhow::Result<AuditCounts> {

@@ -8,6 +8,7 @@ use uuid::Uuid;
 
 use crate::{
     domain::{Digest, Draft, KeyRecord, KeyState, json},
+    ledger::attachments,
     store::{self, Db, drafts, events, files, keys},
 };
 
@@ -15,12 +16,15 @@ use crate::{
 pub(super) struct FoldedLog {
     pub records: BTreeMap<Digest, KeyRecord>,
     pub events: u64,
+    /// The files of every revision, each with its draft.
+    pub files: BTreeSet<(Uuid, Digest)>,
 }
 
 pub(super) async fn fold(db: &mut Db, chunk: &[Digest]) -> store::Result<FoldedLog> {
     let mut folded = FoldedLog::default();
     events::replay(db, chunk, |event| {
         let key = event.key.id;
+        folded.files.extend(attachments::named_by(&event));
         folded.records.entry(key).or_insert_with(|| KeyRecord::new(KeyState::new(key))).fold(event);
         folded.events += 1;
     })

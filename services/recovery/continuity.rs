@@ -1,7 +1,8 @@
 //! Keeps writers off a database that has gone back in time. Such a database would offer drafts for
 //! approval whose sends have already left.
 //!
-//! An event is committed before it is published, so the log must know all that the streams hold.
+//! An event is committed before it is published, so the log must know all that the streams hold. The same goes for
+//! the pauses and their copy.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -11,9 +12,11 @@ use crate::{
     broker::{Broker, StoredMessage},
     contract::Stream,
     domain::{CloudEvent, Draft, EventData},
+    ledger,
     store::{
         self, Admission, Db, StoreError,
         events::{self, PublishedEvent},
+        pause_copy,
         recovery_notes::{self, Note},
         stream_positions,
     },
@@ -34,11 +37,19 @@ impl Continuity {
     }
 
     pub async fn check(&self, db: &mut Db) -> store::Result<()> {
-        if recovery_notes::get(db, Note::Behind).await?.is_none() && !self.lacks_published(db).await? {
+        if recovery_notes::get(db, Note::Behind).await?.is_none()
+            && !self.lacks_published(db).await?
+            && !self.lacks_pauses(db).await?
+        {
             return Ok(());
         }
         self.checked_at.store(0, Ordering::SeqCst);
         Err(recovery_notes::halt(db).await?)
+    }
+
+    async fn lacks_pauses(&self, db: &mut Db) -> store::Result<bool> {
+        let (Some(copy), _) = ledger::pause_copy::stored(&self.broker).await? else { return Ok(false) };
+        Ok(copy.is_ahead_of(&pause_copy::read(db).await?))
     }
 
     async fn lacks_published(&self, db: &mut Db) -> store::Result<bool> {

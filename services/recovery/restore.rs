@@ -1,5 +1,5 @@
 //! `rebuild --from-stream`: brings an empty or older database level with the broker, in one
-//! transaction. It holds each delivery that may have happened, and starts no outside work but the notice of that.
+//! transaction. It holds each delivery that may have happened, and repeats no outside work.
 
 use std::{collections::BTreeMap, ops::RangeInclusive};
 
@@ -9,17 +9,18 @@ use uuid::Uuid;
 
 use super::{
     KEYS_AT_A_TIME,
+    budgets::Spent,
     compare::{compare, fold, repair},
-    lost_sends, tail,
+    copies, lost_sends, pauses, tail, undue_sends,
 };
 use crate::{
     broker::Broker,
     config::Config,
     contract::Stream,
-    domain::{CloudEvent, Digest, Draft, Event, EventData, KeyRecord, KeyState},
+    domain::{CloudEvent, Digest, Draft, Event, EventData, KeyRecord, KeyState, Pause},
     ledger,
     store::{
-        self, Db, Store, drafts, erasure, held_sends, keys,
+        self, Db, Store, drafts, erasure, files, held_sends, keys,
         recovery_notes::{self, Note},
         restoring, stream_positions,
     },
@@ -36,6 +37,9 @@ pub struct Restored {
     /// Recent messages that were handed in again.
     pub handed_in: u64,
     pub held: u64,
+    pub files: u64,
+    /// Those in force afterwards.
+    pub pauses: Vec<Pause>,
 }
 
 /// Restores the log from the streams, and calls `warn` for each loss that it continues past.
@@ -49,8 +53,10 @@ pub async fn run(
     // Sends are read first, so that the events read afterwards include those that came with them.
     let sends = broker.existing_stream(Stream::Sends).await?.state.sequences();
     let events = broker.existing_stream(Stream::Events).await?.state.sequences();
-    let refuse = |why: String| match allow_gaps {
+    let mut has_gaps = false;
+    let mut refuse = |why: String| match allow_gaps {
         true => {
+            has_gaps = true;
             warn(format!("Going on although {why}."));
             Ok(())
         }
@@ -81,13 +87,21 @@ pub async fn run(
         refuse(format!("it lacks events of {}, such as {example}", count(keys as u64, "key")))?;
     }
     restoring::append(db).await?;
+    let mut spent = Spent::by_restored_events(db, config).await?;
+    let copied = copies::restore(db, broker, &warn).await?;
     refold(db, config).await?;
-    let adopted = adopt_sends(db, broker, config, sends.clone()).await?;
+    let adopted = adopt_sends(db, broker, config, sends.clone(), &mut spent).await?;
     if restored + adopted > 0 {
         restoring::drop_stale_work(db).await?;
-        let held = held_sends::add_undelivered(db, HOLD_CAUSE).await?;
+        let mut held = held_sends::add_undelivered(db, HOLD_CAUSE).await?;
+        if !has_gaps {
+            held = undue_sends::schedule(db, broker, config, held).await?;
+        }
         ledger::notices::queue_for_held(db, config, &held).await?;
     }
+    copied.check_cards(db, config).await?;
+    let pauses = pauses::restore(db, broker, &warn).await?;
+    spent.save(db).await?;
     stream_positions::set(db, Stream::Events, *events.end()).await?;
     stream_positions::set(db, Stream::Sends, *sends.end()).await?;
     lost_sends::hold_all(db, broker, config).await?;
@@ -98,7 +112,7 @@ pub async fn run(
     recovery_notes::clear(db, Note::Behind).await?;
     transaction.commit().await?;
 
-    Ok(Restored { events: restored, adopted, handed_in, held })
+    Ok(Restored { events: restored, adopted, handed_in, held, files: copied.files, pauses })
 }
 
 async fn stage(
@@ -140,7 +154,9 @@ async fn refold(db: &mut Db, config: &Config) -> store::Result<()> {
                 false => drafts::forget(db, &[removal.key.id], &removal.pruned).await?,
             }
         }
-        let (mut records, now) = (fold(db, &chunk).await?.records, store::now(db).await?);
+        let (folded, now) = (fold(db, &chunk).await?, store::now(db).await?);
+        files::attach(db, &Vec::from_iter(folded.files)).await?;
+        let mut records = folded.records;
         records.values_mut().for_each(|record| record.expire_strays(now));
         let differences = compare(db, &chunk, &records).await?;
         repair(db, &differences, &records).await?;
@@ -159,6 +175,7 @@ async fn adopt_sends(
     broker: &Broker,
     config: &Config,
     sequences: RangeInclusive<u64>,
+    spent: &mut Spent<'_>,
 ) -> anyhow::Result<u64> {
     let mut adopted = 0;
     let mut chunks = broker.scan(Stream::Sends, sequences).try_chunks(MESSAGES_AT_A_TIME);
@@ -173,9 +190,10 @@ async fn adopt_sends(
         keys::lock(db, &wanted).await?;
         let mut records = fold(db, &wanted).await?.records;
         for send in sends {
-            let (key, id) = (send.data.key, send.data.id);
+            let (key, approved) = (send.data.key, send.data.clone());
             if records.entry(key).or_insert_with(|| KeyRecord::new(KeyState::new(key))).adopt(send) {
-                restoring::drop_delivery(db, id).await?;
+                restoring::drop_delivery(db, approved.id).await?;
+                spent.count(&approved);
                 adopted += 1;
             }
         }

@@ -19,9 +19,12 @@ use super::{Review, State};
 use crate::{
     contract::Uploaded,
     domain::{Actor, Attachment, Digest, Draft, FieldError, Role, Status, Transport, limits},
+    ledger::copies,
     server::auth::Caller,
     store::{
-        self, Store, drafts,
+        self, Store,
+        copies::Original,
+        drafts,
         files::{self, CHUNK_BYTES, StoredFile},
     },
     support::http::Problem,
@@ -75,6 +78,9 @@ pub(super) async fn upload(
     let stored = stored.await;
     // A client that is still sending would see a reset in place of a refusal.
     _ = timeout(DISCARD_TIMEOUT, async { while let Some(Ok(_)) = pieces.next().await {} }).await;
+    if let Ok(uploaded) = &stored {
+        copies::try_now(&review.store, &review.broker, Original::File(uploaded.sha256)).await;
+    }
     stored.map(Json)
 }
 

@@ -84,6 +84,8 @@ fn gauges(registry: &mut Registry, status: &SystemStatus) {
     for (name, help, value) in [
         ("oldest_unclaimed_send_age_seconds", "0 if none waits", age(status.claims.oldest_unclaimed)),
         ("oldest_pending_draft_age_seconds", "0 if none is pending", age(status.oldest_pending_draft)),
+        ("oldest_queued_copy_age_seconds", "0 if the broker has all copies", age(status.oldest_queued_copy)),
+        ("stuck_messages", "Messages that the database cannot work", status.stuck_messages.total as f64),
         ("held_sends", "Approved drafts that wait for an admin's release", status.held_sends as f64),
         ("scheduled_sends", "Approved drafts that are not yet due", status.scheduled_sends.total as f64),
         ("retried_sends", "Approved drafts whose last attempt failed", status.retried_sends.total as f64),

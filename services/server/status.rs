@@ -12,11 +12,11 @@ use crate::{
     contract::{Backlog, GatewayState, RefusedConfig, RefusedWebhook, Stream, SystemStatus},
     domain::Visibility,
     store::{
-        self, Db, blocks, claims, event_outbox,
+        self, Db, blocks, claims, copies, event_outbox,
         gateways::{self, StoredGateway},
         held_sends, message_outbox, overview, pauses,
         recovery_notes::{self, Note},
-        scheduled_sends, snapshots,
+        scheduled_sends, snapshots, stuck_messages,
     },
 };
 
@@ -40,6 +40,8 @@ pub async fn read(config: &Config, db: &mut Db, broker: &Broker) -> store::Resul
         backlog,
         oldest_queued_event: event_outbox::oldest(db).await?,
         oldest_queued_message: message_outbox::oldest(db).await?,
+        oldest_queued_copy: copies::oldest(db).await?,
+        stuck_messages: stuck_messages::current(db).await?,
         pending_drafts: totals.pending,
         oldest_pending_draft: totals.oldest_pending,
         failed_sends: totals.failed,

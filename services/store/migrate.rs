@@ -35,6 +35,7 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("lines", include_str!("migrations/0022_lines.sql")),
     ("growth", include_str!("migrations/0023_growth.sql")),
     ("patches", include_str!("migrations/0024_patches.sql")),
+    ("copies", include_str!("migrations/0025_copies.sql")),
 ];
 
 /// Frees the migration lock of a process that froze or vanished, which would keep all others from starting.

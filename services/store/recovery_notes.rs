@@ -8,6 +8,8 @@ pub enum Note {
     StreamsCreated,
     /// Names the last loss of EVENTS that this database already knows of.
     EventsLost,
+    /// When the stream was created for which all copies were last queued.
+    CopiesCreated,
 }
 
 impl Note {
@@ -16,6 +18,7 @@ impl Note {
             Self::Behind => "behind",
             Self::StreamsCreated => "streams_created",
             Self::EventsLost => "events_lost",
+            Self::CopiesCreated => "copies_created",
         }
     }
 }

@@ -38,6 +38,14 @@ DraftgateOutboxStuck:
   fires_at: 8
   trouble: {'draftgate_outbox_age_seconds{outbox="events"}': 0+60x99}
   calm: {'draftgate_outbox_age_seconds{outbox="events"}': 2x99}
+DraftgateMessagesStuck:
+  fires_at: 5
+  trouble: {'draftgate_stuck_messages{}': 1x99}
+  calm: {'draftgate_stuck_messages{}': 1x2 0x99}
+DraftgateCopiesWaiting:
+  fires_at: 15
+  trouble: {'draftgate_oldest_queued_copy_age_seconds{}': 1000+60x99}
+  calm: {'draftgate_oldest_queued_copy_age_seconds{}': 5x99}
 DraftgateDraftsWaiting:
   fires_at: 15
   trouble: {'draftgate_oldest_pending_draft_age_seconds{}': 90000+60x99}

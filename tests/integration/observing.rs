@@ -178,7 +178,7 @@ async fn doctor_names_each_finding_with_its_fix_and_stores_nothing() {
     {
         assert_contains(&findings, part);
     }
-    for stream in ["INTAKE", "COMMANDS", "EVENTS", "SENDS", "STATE"] {
+    for stream in ["INTAKE", "COMMANDS", "EVENTS", "SENDS", "STATE", "COPIES"] {
         assert_eq!(system.messages(stream).await.len(), 0);
     }
 
@@ -231,8 +231,8 @@ async fn retried_sends_failing_models_and_refused_webhooks_show_on_every_surface
     assert_eq!(status["unwritten_drafts"]["kinds"][0]["draft"], unwritten);
     assert_eq!(
         system.stream("STATE").await.cached_info().state.last_sequence,
-        2,
-        "one write for each source"
+        3,
+        "one write for each source, and one for the pauses"
     );
 
     for command in ["status", "doctor"] {

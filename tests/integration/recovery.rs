@@ -13,12 +13,12 @@ impl System {
         Output::of(command, "").await.ok();
     }
 
-    async fn back_up(&self) {
+    pub async fn back_up(&self) {
         self.settle().await;
         self.postgres_tool("pg_dump", &["--format=custom", "--file=backup.dump"]).await;
     }
 
-    async fn restore_backup(&self) {
+    pub async fn restore_backup(&self) {
         self.postgres_tool("pg_restore", &["--clean", "--single-transaction", "backup.dump"]).await;
     }
 
@@ -40,12 +40,12 @@ impl System {
         sqlx::query_scalar(rows).fetch_all(&mut self.db().await).await.unwrap()
     }
 
-    async fn held(&self) -> Vec<String> {
+    pub async fn held(&self) -> Vec<String> {
         let held = self.get(ADMIN, "/v1/held").await.ok();
         each(&held["items"], "draft").into_iter().map(|draft| text(&draft["id"]).to_owned()).collect()
     }
 
-    async fn until_behind(&self) {
+    pub async fn until_behind(&self) {
         until("the database is seen to be behind", async || {
             self.get("", "/readyz").await.text.contains("rebuild --from-stream")
         })

@@ -14,7 +14,7 @@ impl System {
             );
             places.extend((self.count(&condition).await > 0).then_some(table));
         }
-        for stream in ["INTAKE", "COMMANDS", "EVENTS", "SENDS", "STATE"] {
+        for stream in ["INTAKE", "COMMANDS", "EVENTS", "SENDS", "STATE", "COPIES"] {
             let messages = self.messages(stream).await;
             let is_there =
                 messages.iter().any(|message| String::from_utf8_lossy(&message.payload).contains(text));

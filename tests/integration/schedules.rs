@@ -103,15 +103,14 @@ async fn waiting_sends_outlast_a_restore_follow_a_new_window_and_are_never_tried
     system.lose_database().await;
     system.restore().await.ok();
     system.serve(&[]).await;
-    let released = system.post(ADMIN, &format!("/v1/drafts/{id}/release"), &json!({})).await.ok();
-    assert_eq!(time(&released["due_at"]), opening);
+    assert_eq!(system.held().await, [""; 0]);
     let tasks_at_opening = async || system.count(&format!("tasks WHERE due_at = '{opening}'")).await;
     until("its task waits for the window", async || tasks_at_opening().await == 1).await;
     assert_eq!(receiver.calls().len(), 0);
 
     system.reload(&config(&open)).await;
     system.draft_in_status(&id, "sent").await;
-    assert_eq!(system.story(&id).await, ["created", "approved", "released", "rescheduled", "sent"]);
+    assert_eq!(system.story(&id).await, ["created", "approved", "rescheduled", "sent"]);
 
     let refused = system.release(of_kind("reply", "refused")).await;
     let busy = system.release(of_kind("reply", "busy")).await;

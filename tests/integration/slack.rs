@@ -78,14 +78,14 @@ fn error_in(call: &Call, message: &Value) -> Option<&'static str> {
     checks.into_iter().find_map(|(is_broken, error)| is_broken.then_some(error))
 }
 
-struct Slack {
+pub struct Slack {
     workspace: Arc<Mutex<Workspace>>,
     url: String,
-    system: System,
+    pub system: System,
 }
 
 impl Slack {
-    async fn start(config: &str) -> Self {
+    pub async fn start(config: &str) -> Self {
         let workspace = Arc::new(Mutex::new(Workspace::default()));
         let shared = workspace.clone();
         let url = StandIn::start(move |call, _| shared.lock().unwrap().answer(call)).await.url;
@@ -101,7 +101,11 @@ impl Slack {
         at(&mut self.workspace.lock().unwrap())
     }
 
-    async fn message_with(&self, part: &str) -> Value {
+    pub fn posts(&self) -> usize {
+        self.look(|workspace| workspace.messages.len())
+    }
+
+    pub async fn message_with(&self, part: &str) -> Value {
         eventually(&format!("a message holds {part:?}"), async || {
             self.look(|workspace| {
                 workspace.messages.iter().find(|message| message.to_string().contains(part)).cloned()
@@ -110,7 +114,7 @@ impl Slack {
         .await
     }
 
-    async fn click(&self, user: &str, button: &Value, key: &str, age: i64) -> Answer {
+    pub async fn click(&self, user: &str, button: &Value, key: &str, age: i64) -> Answer {
         let payload = json!({"type": "block_actions", "user": {"id": user}, "trigger_id": uuid::Uuid::new_v4(), "response_url": format!("{}/respond", self.url), "actions": [button]});
         let body = url::form_urlencoded::Serializer::new(String::new())
             .append_pair("payload", &payload.to_string())
@@ -132,7 +136,7 @@ fn blocks<'a>(card: &'a Value, block_type: &str) -> Vec<&'a Value> {
     card["blocks"].as_array().unwrap().iter().filter(|block| block["type"] == block_type).collect()
 }
 
-fn buttons(card: &Value) -> Vec<Value> {
+pub fn buttons(card: &Value) -> Vec<Value> {
     blocks(card, "actions").iter().flat_map(|block| block["elements"].as_array().unwrap().clone()).collect()
 }
 

@@ -77,6 +77,22 @@ groups:
           summary: "The {{ $labels.outbox }} outbox is not reaching NATS."
           action: "Run `draftgate doctor`, and look for a full stream or disk."
 
+      - alert: DraftgateMessagesStuck
+        expr: max by (namespace) (draftgate_stuck_messages{job="draftgate"}) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} messages or commands wait for a damaged row to be repaired."
+          action: "Read the reason in `draftgate status`, and run `draftgate rebuild`."
+
+      - alert: DraftgateCopiesWaiting
+        expr: max by (namespace) (draftgate_oldest_queued_copy_age_seconds{job="draftgate"}) > 900
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Files or cards are not reaching NATS, so a restore would lack them."
+          action: "Run `draftgate doctor`, and look for a COPIES stream that is missing or full."
+
       - alert: DraftgateDraftsWaiting
         expr: max by (namespace) (draftgate_oldest_pending_draft_age_seconds{job="draftgate"}) > 86400
         for: 15m

@@ -23,7 +23,12 @@ pub(super) async fn check(report: &mut Diagnosis, servers: &Servers, config: &Co
     let fix = "do as it says; if there was no answer, enable JetStream and check this user's rights";
     report.require(broker.ensure_streams(IfMissing::Fail).await, fix)?;
     report.ok("the streams exist, and cannot drop unread messages");
-    for stream in Stream::ALL {
+    let mut streams = Stream::REQUIRED.to_vec();
+    match broker.ensure(&[Stream::Copies], IfMissing::Fail).await {
+        Ok(()) => streams.push(Stream::Copies),
+        Err(error) => report.warn(format!("a restore would lack files and cards: {error:#}"), RIGHTS_FIX),
+    }
+    for &stream in &streams {
         let (info, name) =
             (report.require(broker.existing_stream(stream).await, RIGHTS_FIX)?, broker.names.stream(stream));
         if is_cluster && info.config["num_replicas"] == 1 {
@@ -49,7 +54,7 @@ pub(super) async fn check(report: &mut Diagnosis, servers: &Servers, config: &Co
             }
         }
     }
-    check_rights(report, &broker).await;
+    check_rights(report, &broker, &streams).await;
     Some(broker)
 }
 
@@ -86,7 +91,7 @@ fn check_server(report: &mut Diagnosis, broker: &Broker) -> bool {
     server.cluster.is_some()
 }
 
-async fn check_rights(report: &mut Diagnosis, broker: &Broker) {
+async fn check_rights(report: &mut Diagnosis, broker: &Broker, streams: &[Stream]) {
     // The probe claims to follow a message that does not exist. The stream refuses it, and that answer proves
     // the right to publish.
     let probe = |stream: Stream| Outgoing {
@@ -94,7 +99,7 @@ async fn check_rights(report: &mut Diagnosis, broker: &Broker) {
         follows: Some(u32::MAX.into()),
         ..Outgoing::default()
     };
-    let (probes, problems) = (Stream::ALL.map(probe), report.problems);
+    let (probes, problems) = (Vec::from_iter(streams.iter().copied().map(probe)), report.problems);
     for (probe, result) in probes.iter().zip(join_all(probes.iter().map(|probe| broker.publish(probe))).await)
     {
         report.require(

@@ -19,9 +19,10 @@ use uuid::Uuid;
 use crate::{
     broker::Broker,
     config::Config,
+    contract::Stream,
     domain::Digest,
-    ledger::{Ledger, relay::Relay},
-    store::{self, Db, Store, drafts, erasure, event_outbox, kept_messages},
+    ledger::{self, Ledger, relay::Relay},
+    store::{self, Db, Store, copies, drafts, erasure, event_outbox, kept_messages, stuck_messages},
 };
 
 /// Adds to `target` all else that it finds to be the entity's.
@@ -35,6 +36,10 @@ pub async fn erase(
     let known_keys = target.keys.clone();
     erase_stored(target, &known_keys, store, broker, config, by).await?;
     let is_published = wait_for_outbox(store).await?;
+    let stuck = stuck_messages::current(&mut *store.db().await?).await?.total as u64;
+    if stuck > 0 {
+        wait_for_stuck_to_move(broker).await?;
+    }
     let mut report = streams::erase(target, broker).await?;
     // For a pruned key, only the stream may still show which entity it belonged to.
     let further_keys = &target.keys - &known_keys;
@@ -42,7 +47,11 @@ pub async fn erase(
         erase_stored(target, &further_keys, store, broker, config, by).await?;
     }
     report.mentions.extend(erase_kept(target, &mut *store.db().await?).await?);
-    Ok(ErasureReport { is_published, ..report })
+    let removed_files = copies::removed_files(&mut *store.db().await?).await?;
+    for file in removed_files {
+        ledger::copies::make(store, broker, file).await?;
+    }
+    Ok(ErasureReport { is_published, stuck, ..report })
 }
 
 /// Lists the other entities whose drafts are addressed to this id, since an address is easily mistaken for an
@@ -105,6 +114,21 @@ async fn erase_kept(target: &mut ErasureTarget<'_>, db: &mut Db) -> store::Resul
     }
     erasure::forget_messages(db, &Vec::from_iter(target.receipts.iter().copied())).await?;
     Ok(mentions)
+}
+
+/// A stuck message moves to its stream's end at its next delivery. Until then, those behind it look unworked.
+async fn wait_for_stuck_to_move(broker: &Broker) -> anyhow::Result<()> {
+    let deadline = tokio::time::Instant::now() + Duration::from_secs(30);
+    let mut ends = Vec::new();
+    for stream in [Stream::Intake, Stream::Commands] {
+        ends.push((stream, broker.existing_stream(stream).await?.state.last_seq));
+    }
+    for (stream, end) in ends {
+        while broker.acknowledged_up_to(stream).await? < end && tokio::time::Instant::now() < deadline {
+            tokio::time::sleep(Duration::from_millis(250)).await;
+        }
+    }
+    Ok(())
 }
 
 /// Waits for the outbox to drain, since a service may be about to publish events that it read before they

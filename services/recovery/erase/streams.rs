@@ -19,6 +19,8 @@ pub struct ErasureReport {
     pub erased: u64,
     /// The entity's messages that must stay until they are worked.
     pub unworked: u64,
+    /// Stuck messages move, so one of the entity's may have been missed.
+    pub stuck: u64,
     /// The receipts of other messages that hold its id.
     pub mentions: BTreeSet<Digest>,
 }

@@ -132,6 +132,7 @@ async fn in_force(review: &Review, visitor: &Visitor, view: &View) -> Result<Val
         "unwritten_drafts": overview::unwritten_drafts(&mut db, visibility).await?,
         "refused_webhooks": refused_webhooks,
         "refused_config": refused_config,
+        "stuck": if visibility.is_everything() { json!(store::stuck_messages::current(&mut db).await?) } else { Value::Null },
         "failed_cards": cards::failures(&mut db, visibility, cards_paging.offset, ROWS).await?,
         "cards_paging": cards_paging,
         "blocks": if visibility.is_everything() { newest_blocks(&mut db).await? } else { Value::Null },

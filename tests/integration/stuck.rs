@@ -1,0 +1,43 @@
+//! Messages that wait in the broker because their key's row is damaged.
+
+use crate::support::*;
+
+#[tokio::test]
+async fn a_stuck_message_is_shown_and_holds_up_neither_erasing_nor_trimming() {
+    let system = System::start("").await;
+    let damaged = system.create(proposal("damaged", 1, "x")).await;
+    system.sql("UPDATE keys SET state = '{'").await;
+    let stuck = system.publish("crm", proposal("damaged", 2, "waited").to_string()).await;
+    let given_at = system.messages("INTAKE").await[1].time.unix_timestamp();
+    let behind = system.create(proposal("behind", 1, "personal")).await;
+    system.decide("note", &behind, json!({"note": "personal"})).await.ok();
+    system.create(proposal("other", 1, "x")).await;
+
+    let status = system.get(ADMIN, "/v1/status").await.ok();
+    assert_eq!(status["stuck_messages"]["oldest"]["subject"], "draftgate.intake.crm");
+    for command in ["status", "doctor"] {
+        assert_contains(
+            system.run(ADMIN, &[command]).await.ok(),
+            "1 stuck message, the oldest on draftgate.",
+        );
+    }
+    assert_contains(system.get("", "/metrics").await.text.replace("{}", ""), "draftgate_stuck_messages 1");
+    Browser::signed_in(&system, ADMIN, "/admin").await.sees("#stuck", "draftgate.intake.crm").await;
+
+    let report = system.run("", &["erase", "behind", "--yes"]).await.ok();
+    assert!(!report.contains("no service has worked"), "{report}");
+    assert_eq!(system.places_with("personal").await, [""; 0]);
+    system.reload("[retention]\nmessages = '1s'").await;
+    until("only the stuck message is left", async || {
+        system.stream("INTAKE").await.cached_info().state.messages == 1
+    })
+    .await;
+
+    system.run("", &["rebuild"]).await.ok();
+    assert_eq!(system.outcomes(&stuck).await[0]["draft"], damaged);
+    assert_eq!(system.draft(&damaged).await["body"], "waited");
+    let with_its_time =
+        format!("outcomes WHERE outcome = 'revised' AND received_at < to_timestamp({given_at} + 1)");
+    assert_eq!(system.count(&with_its_time).await, 1);
+    assert_eq!(system.get(ADMIN, "/v1/status").await.ok()["stuck_messages"]["total"], 0);
+}
