@@ -134,12 +134,6 @@ impl Broker {
         .map(drop)
     }
 
-    pub async fn purge_subject(&self, stream: Stream, subject: String) -> anyhow::Result<()> {
-        self.call::<Value>(format!("STREAM.PURGE.{}", self.names.stream(stream)), json!({"filter": subject}))
-            .await
-            .map(drop)
-    }
-
     pub async fn existing_stream(&self, stream: Stream) -> anyhow::Result<StreamInfo> {
         self.stream_info(stream)
             .await?

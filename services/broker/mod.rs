@@ -5,6 +5,7 @@ mod api;
 mod atomic;
 mod batcher;
 mod consumer;
+mod deleting;
 mod publish;
 mod requeue;
 mod state;

@@ -1,8 +1,6 @@
 //! Moves a message that cannot be worked to the end of its stream. The broker says only up to where all
 //! messages are acknowledged, so one that stayed in its place would make all later ones look unworked.
 
-use serde_json::{Value, json};
-
 use super::{Broker, Delivery, Outgoing};
 use crate::{contract::Stream, support::trace};
 
@@ -24,11 +22,5 @@ impl Broker {
         self.publish(&moved).await?;
         self.ack(delivery).await;
         self.delete_message(stream, delivery.sequence).await
-    }
-
-    /// Deletes a message, and leaves its bytes on disk until the server reuses the room.
-    pub async fn delete_message(&self, stream: Stream, sequence: u64) -> anyhow::Result<()> {
-        let operation = format!("STREAM.MSG.DELETE.{}", self.names.stream(stream));
-        self.call::<Value>(operation, json!({"seq": sequence, "no_erase": true})).await.map(drop)
     }
 }

@@ -170,8 +170,7 @@ impl Broker {
             }
         }
         if low > first {
-            self.call::<Value>(format!("STREAM.PURGE.{}", self.names.stream(stream)), json!({"seq": low}))
-                .await?;
+            self.delete_all(stream, first..low).await?;
         }
         Ok(())
     }
