@@ -2,9 +2,11 @@
 
 mod approvals;
 mod baseline;
+mod deliveries;
 mod file;
 mod http;
 mod latency;
+mod mcp;
 mod prose;
 mod reads;
 mod report;
@@ -12,6 +14,7 @@ mod rig;
 mod scale;
 #[path = "../../services/cli/dev/servers.rs"]
 mod servers;
+mod setup;
 mod storage;
 mod throughput;
 mod usage;
@@ -33,6 +36,9 @@ struct Arguments {
     /// How long `webhooks` is sustained
     #[arg(long, default_value_t = 60)]
     seconds: u64,
+    /// How many drafts `approvals`, `guards` and `deliveries` work through
+    #[arg(long, default_value_t = 64_000, value_parser = approvals::read_count)]
+    drafts: u64,
     /// Leave the broker at its default, without the `sync_interval: always` that needs NATS 2.10
     #[arg(long)]
     unsynced: bool,
@@ -54,6 +60,9 @@ enum Measure {
     Projectors,
     Latency,
     Approvals,
+    Guards,
+    Deliveries,
+    Mcp,
     Waiters,
     Scale,
     Reads,
@@ -63,7 +72,7 @@ enum Measure {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
-    let Arguments { mut measures, runs, seconds, unsynced, sizes, .. } = Arguments::parse();
+    let Arguments { mut measures, runs, seconds, drafts, unsynced, sizes, .. } = Arguments::parse();
     if measures.is_empty() {
         measures.extend(Measure::value_variants());
     }
@@ -80,7 +89,10 @@ async fn main() -> anyhow::Result<()> {
                 Measure::File => file::measure(report).await,
                 Measure::Projectors => throughput::projectors(report).await,
                 Measure::Latency => latency::measure(report).await,
-                Measure::Approvals => approvals::measure(report).await,
+                Measure::Approvals => approvals::measure(report, drafts).await,
+                Measure::Guards => approvals::guarded(report, drafts).await,
+                Measure::Deliveries => deliveries::measure(report, drafts).await,
+                Measure::Mcp => mcp::measure(report).await,
                 Measure::Waiters => waiters::measure(report).await,
                 Measure::Scale => scale::measure(report, &sizes).await,
                 Measure::Reads => reads::measure(report, &sizes).await,
