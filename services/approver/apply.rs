@@ -11,6 +11,7 @@ use super::{
     received::{AnyCommand, Parsed, Received},
 };
 use crate::{
+    config::Config,
     contract::{AdminCommand, CommandResult},
     domain::{Digest, Draft, FieldError, Refusal, RefusalCode, Time, Verb, json},
     ledger::{Ledger, batch::BatchWork},
@@ -43,7 +44,7 @@ impl BatchWork for Approver {
             return Ok(());
         }
         let (mut ledger, targets) = open_ledger(transaction, &commands).await?;
-        let mut gate = Gate::lock(&self.config, &mut ledger).await?;
+        let mut gate = open_gate(&self.config, &mut ledger, &commands, &targets).await?;
         let ids: Vec<&str> = commands.iter().map(|(id, _)| *id).collect();
         let mut results = command_results::by_id(ledger.db(), &ids).await?;
 
@@ -71,10 +72,17 @@ impl BatchWork for Approver {
                     StoredResult { request: parsed.fingerprint, draft, json: json::to_string(&result) },
                 );
                 let by = parsed.command.by().to_string();
-                decided.push(Decided { id, verb: parsed.verb, by, is_refused: !result.applied });
+                let event_sequence = event_holding(&result, &mut ledger);
+                decided.push(Decided {
+                    id,
+                    verb: parsed.verb,
+                    by,
+                    is_refused: !result.applied,
+                    event_sequence,
+                });
             }
         }
-        gate.save_deliveries(&mut ledger).await?;
+        gate.save(&mut ledger).await?;
         let now = ledger.now;
         command_results::add(ledger.db(), &decided, &results, now).await?;
         traces::save(ledger.db(), approvals).await?;
@@ -135,6 +143,34 @@ async fn open_ledger(
     let mut ledger = Ledger::open(transaction, keys).await?;
     ledger.load_drafts(&wanted).await?;
     Ok((ledger, found.into_iter().map(|draft| (draft.id, (draft.key, draft.kind))).collect()))
+}
+
+async fn open_gate<'a>(
+    config: &'a Config,
+    ledger: &mut Ledger,
+    commands: &[(&str, &Parsed)],
+    targets: &Targets,
+) -> store::Result<Gate<'a>> {
+    let (mut approvals, mut changes_pauses) = (Vec::new(), false);
+    for (_, parsed) in commands {
+        match &parsed.command {
+            AnyCommand::Draft { command, .. } if command.verb == Verb::Approve => {
+                approvals.extend(targets.get(&command.draft).map(|(key, _)| (*key, command)));
+            }
+            AnyCommand::Admin { command: AdminCommand::SetPaused { .. }, .. } => changes_pauses = true,
+            _ => {}
+        }
+    }
+    let mut gate = Gate::open(config, ledger, changes_pauses).await?;
+    gate.prepare(ledger, &approvals).await?;
+    Ok(gate)
+}
+
+/// The sequence of the event that holds the draft just as the applied command left it, if there is one.
+fn event_holding(result: &CommandResult, ledger: &mut Ledger) -> Option<i64> {
+    let draft = result.draft.as_ref().filter(|_| result.applied)?;
+    let data = &ledger.record(draft.key).last_event()?.data;
+    (data.draft.as_ref() == Some(draft)).then_some(data.key.sequence)
 }
 
 async fn decide<'a>(

@@ -22,6 +22,7 @@ impl Gate<'_> {
             return Ok(Err(refusal));
         }
         self.known_blocks.insert(recipient, is_blocked);
+        self.unblocked.clear();
         if !is_blocked {
             return Ok(Ok(0));
         }
@@ -43,6 +44,9 @@ impl Gate<'_> {
         ledger: &mut Ledger,
         draft: &Draft,
     ) -> store::Result<Option<Refusal>> {
+        if self.unblocked.contains(&(draft.id, draft.revision)) {
+            return Ok(None);
+        }
         blocks::refusal_of(ledger.db(), draft, |key| self.known_blocks.get(&key).copied()).await
     }
 }

@@ -1,16 +1,17 @@
-//! Reads what the guards need, and applies them. That happens in the approver's transaction under one
-//! lock, so they hold for every surface and across replicas.
+//! Reads what the guards need, and applies them. That happens in the approver's transaction under its
+//! lease, so they hold for every surface and across replicas.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use uuid::Uuid;
 
+use super::budgets::Budgets;
 use crate::{
     config::{AutoApprove, Config},
     domain::{Actor, Command, Digest, Draft, KeyState, Pause, Refusal, RefusalCode, Time, Verb, guards},
     ledger::{Ledger, attachments, blocks, fixed_request::FixedRequest},
     store::{
-        self, pauses, spending,
+        self, pauses,
         tasks::{self, JobName, NewTask},
     },
 };
@@ -21,20 +22,64 @@ pub(super) type Decision = store::Result<Result<(), Refusal>>;
 pub(super) struct Gate<'a> {
     pub config: &'a Config,
     pub pauses: Vec<Pause>,
-    /// Whether a recipient is blocked, with this transaction's own changes. Only the leading approver makes any.
+    /// This transaction's own changes to blocks. Only the leading approver makes any.
     pub known_blocks: HashMap<Digest, bool>,
+    /// The drafts, each with its revision, that are known to go to nobody who is blocked.
+    pub unblocked: HashSet<(Uuid, i32)>,
+    budgets: Budgets,
     /// The tasks of approvals, which are saved together.
     deliveries: Vec<NewTask<'a>>,
 }
 
 impl<'a> Gate<'a> {
-    pub async fn lock(config: &'a Config, ledger: &mut Ledger) -> store::Result<Self> {
-        let pauses = pauses::lock(ledger.db(), true).await?;
-        let known_blocks = blocks::of_pending(ledger).await?;
-        Ok(Self { config, pauses, known_blocks, deliveries: Vec::new() })
+    /// The lease orders approvers, so a batch that changes no pause shares their lock with the senders.
+    pub async fn open(config: &'a Config, ledger: &mut Ledger, changes_pauses: bool) -> store::Result<Self> {
+        let pauses = pauses::lock(ledger.db(), changes_pauses).await?;
+        Ok(Self {
+            config,
+            pauses,
+            known_blocks: HashMap::new(),
+            unblocked: HashSet::new(),
+            budgets: Budgets::default(),
+            deliveries: Vec::new(),
+        })
     }
 
-    /// Must come before the commit, and before anything that reads delivery tasks.
+    /// Reads the blocks and budgets of a batch's approvals together. Each comes with its draft's key.
+    pub async fn prepare(
+        &mut self,
+        ledger: &mut Ledger,
+        approvals: &[(Digest, &Command)],
+    ) -> store::Result<()> {
+        let (mut revisions, mut recipients, mut uses) = (Vec::new(), Vec::new(), Vec::new());
+        for (key, command) in approvals {
+            let Some(draft) = ledger.record(*key).pending().filter(|draft| draft.id == command.draft) else {
+                continue;
+            };
+            revisions.push((draft.id, draft.revision));
+            recipients.push(blocks::recipient_keys(draft));
+            uses.extend(self.config.kind(&draft.kind).budgets.for_approving(draft));
+            uses.extend(self.rule_named(&command.by).map(AutoApprove::budget));
+        }
+        let blocked = blocks::any_blocked(ledger.db(), &recipients).await?;
+        self.unblocked.extend(
+            revisions
+                .into_iter()
+                .zip(blocked)
+                .filter(|(_, is_blocked)| !is_blocked)
+                .map(|(revision, _)| revision),
+        );
+        let now = ledger.now;
+        self.budgets.prepare(ledger.db(), &uses, now).await
+    }
+
+    /// Must come before the commit.
+    pub async fn save(&mut self, ledger: &mut Ledger) -> store::Result<()> {
+        self.budgets.save(ledger.db()).await?;
+        self.save_deliveries(ledger).await
+    }
+
+    /// Must come before anything that reads delivery tasks.
     pub async fn save_deliveries(&mut self, ledger: &mut Ledger) -> store::Result<()> {
         tasks::add(ledger.db(), JobName::Deliver, &std::mem::take(&mut self.deliveries)).await
     }
@@ -128,8 +173,8 @@ impl<'a> Gate<'a> {
         if let Some(cause) = attachments::lost(ledger.db(), &draft).await? {
             return Ok(Err(RefusalCode::Invalid.because(cause)));
         }
-        if let Some(exhausted) = spending::exhausted(ledger.db(), &budgets, now).await? {
-            return Ok(Err(exhausted.refusal()));
+        if let Some(refusal) = self.budgets.refusal(ledger.db(), &budgets, now).await? {
+            return Ok(Err(refusal));
         }
         let record = ledger.record(key);
         if let Err(refusal) = record.decide(command, &kind.policy, now) {
@@ -145,7 +190,8 @@ impl<'a> Gate<'a> {
             // It becomes due once the broker holds the send.
             self.deliveries.push(NewTask { draft: command.draft, lane: kind_name, delay: None, input });
         }
-        spending::spend(ledger.db(), &budgets, now).await.map(Ok)
+        self.budgets.spend(&budgets, now);
+        Ok(Ok(()))
     }
 
     /// `review` may have vouched for the voter under an earlier config.
@@ -161,6 +207,10 @@ impl<'a> Gate<'a> {
         }
     }
 
+    fn rule_named(&self, actor: &Actor) -> Option<&'a AutoApprove> {
+        self.config.auto_approve.iter().find(|rule| matches!(actor, Actor::Rule(_)) && rule.actor() == *actor)
+    }
+
     /// The rule is asked again, since a tie or a new config may have come after it gave its command.
     fn rule_behind(
         &self,
@@ -171,11 +221,7 @@ impl<'a> Gate<'a> {
         if !matches!(command.by, Actor::Rule(_)) {
             return Ok(None);
         }
-        let rule = self
-            .config
-            .auto_approve
-            .iter()
-            .find(|rule| rule.actor() == command.by && rule.admits(draft, key));
+        let rule = self.rule_named(&command.by).filter(|rule| rule.admits(draft, key));
         rule.map(Some)
             .ok_or_else(|| RefusalCode::NeedsPerson.because("no rule of this name admits the draft"))
     }

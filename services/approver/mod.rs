@@ -8,6 +8,7 @@
 mod after_approval;
 mod apply;
 mod blocks;
+mod budgets;
 mod gate;
 mod lease;
 mod queue;

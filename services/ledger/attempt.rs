@@ -5,29 +5,27 @@ use std::{sync::Arc, time::Duration};
 use chrono::Utc;
 
 use super::{
-    blocks, effects,
+    effects,
     fixed_request::{FixedRequest, Request},
+    start::{self, Obstacle, Start},
     worker::{Next, TaskResult, retry_delay},
 };
 use crate::{
     config::{Config, Destination},
     contract::{CommandMessage, Names},
-    domain::{Actor, BLOCKED, DeliveryResult, Draft, Status, Time, Verb, limits},
+    domain::{Actor, BLOCKED, DeliveryResult, Draft, Time, Verb, limits},
     store::{
-        self, Db, Store, drafts, held_sends, keys,
+        self, Db, Store,
         message_outbox::{self, QueuedMessage},
-        pauses, send_order,
         tasks::{self, Task},
     },
-    support::fail_point,
+    support::combiner::Combiner,
 };
 
 /// How long to wait for a config that can deliver the task, as during a rolling deploy.
 const CONFIG_PAUSE: Duration = Duration::from_secs(30);
 /// A release makes the task due at once, so this only covers one that came while it was claimed.
 const HELD_PAUSE: Duration = Duration::from_secs(30);
-/// The end of the earlier send makes the task due at once, unless it has been tried before.
-const TURN_PAUSE: Duration = Duration::from_secs(30);
 /// The approver gives a postponed send its new time, so this only covers an approver that is down.
 const WINDOW_PAUSE: Duration = Duration::from_secs(30);
 
@@ -61,9 +59,10 @@ impl Attempt {
 }
 
 pub struct Attempts {
-    pub config: Arc<Config>,
-    pub names: Arc<Names>,
-    pub store: Store,
+    config: Arc<Config>,
+    names: Arc<Names>,
+    store: Store,
+    starts: Combiner<Start, Option<Obstacle>>,
 }
 
 /// An attempt that is under way.
@@ -75,6 +74,13 @@ pub struct Begun<'a> {
 }
 
 impl Attempts {
+    pub fn new(config: Arc<Config>, names: Arc<Names>, store: Store) -> Self {
+        let (shared_store, shared_config) = (store.clone(), config.clone());
+        let record =
+            move |starts| store::in_time(start::record(shared_store.clone(), shared_config.clone(), starts));
+        Self { config, names, store, starts: Combiner::start("begin attempts", record) }
+    }
+
     /// Records that an attempt has begun, or says what becomes of a task that may not be attempted now.
     pub async fn begin(&self, task: &Task) -> store::Result<Result<Begun<'_>, TaskResult>> {
         match self.check(task) {
@@ -115,68 +121,42 @@ impl Attempts {
         Ok(begun)
     }
 
-    /// Starts an attempt under the locks that a cancellation, a withdrawal and a pause also take, so that
-    /// each of them comes either wholly before the attempt or after its start.
+    /// Attempts that begin together share a transaction. If that fails, each is tried alone.
     async fn record_start(
         &self,
         task: &Task,
         destination: &Destination,
     ) -> store::Result<Result<(), TaskResult>> {
-        store::in_time(async {
-            let mut transaction = self.store.begin().await?;
-            let now = keys::lock(&mut transaction, &[task.draft.key]).await?;
-            if pauses::lock(&mut transaction, false).await?.iter().any(|pause| pause.covers(&task.draft.kind))
-            {
-                return Ok(Err(Next::After(Duration::ZERO).quietly()));
+        let start = || Start { claim: task.claim.clone(), draft: task.draft.clone() };
+        let obstacle = match self.starts.ask(start()).await {
+            Some(obstacle) => obstacle,
+            None => store::in_time(start::record(self.store.clone(), self.config.clone(), vec![start()]))
+                .await?
+                .remove(0),
+        };
+        Ok(Err(match obstacle {
+            None => return Ok(Ok(())),
+            Some(Obstacle::Paused) => Next::After(Duration::ZERO).quietly(),
+            Some(Obstacle::Held) => Next::After(HELD_PAUSE).quietly(),
+            Some(Obstacle::Gone) => Next::Parked.quietly(),
+            Some(Obstacle::Blocked) => self.fail(task, BLOCKED),
+            Some(Obstacle::OvertakenBy(later)) => {
+                self.fail(task, &format!("the later send {later} has already left"))
             }
-            if held_sends::contains(&mut transaction, task.draft.id).await? {
-                return Ok(Err(Next::After(HELD_PAUSE).quietly()));
+            Some(Obstacle::WindowClosed { now, opening }) => {
+                self.postponement(task, destination, now, opening)
             }
-            let draft = drafts::get(&mut transaction, task.draft.id).await?;
-            let Some(draft) = draft.filter(|draft| draft.status == Status::Approved) else {
-                return Ok(Err(Next::Parked.quietly()));
-            };
-            // A block cancels such sends, but a restore can bring back one whose cancellation was lost.
-            if blocks::refusal_of(&mut transaction, &draft, |_| None).await?.is_some() {
-                return Ok(Err(self.fail(task, BLOCKED)));
-            }
-            if let Some(later) = send_order::overtaken_by(&mut transaction, &task.draft).await? {
-                return Ok(Err(self.fail(task, &format!("the later send {later} has already left"))));
-            }
-            let until_due = draft.waits_until(now).and_then(|due| (due - now).to_std().ok());
-            if until_due.is_none()
-                && let Some(verdict) = self.postponement(task, destination, now)
-            {
-                return Ok(Err(verdict));
-            }
-            let earlier = send_order::earlier(&mut transaction, &task.draft).await?;
-            let is_behind = earlier.iter().any(|send| send.status == Status::Approved);
-            if let Some(pause) = until_due.or(is_behind.then_some(TURN_PAUSE)) {
-                // The task is put back under the key's lock, so that a new due time or the end of the earlier
-                // send finds it waiting.
-                tasks::give_back(&mut transaction, &task.claim, tasks::Due::After(pause)).await?;
-                transaction.commit().await?;
-                return Ok(Err(Next::After(pause).quietly()));
-            }
-            if tasks::begin_attempt(&mut transaction, &task.claim).await? == tasks::ClaimState::Lost {
-                return Ok(Err(Next::Parked.quietly()));
-            }
-            fail_point::pass("before-commit");
-            transaction.commit().await?;
-            fail_point::pass("after-commit");
-            Ok(Ok(()))
-        })
-        .await
+            Some(Obstacle::NotYet(pause)) => Next::After(pause).quietly(),
+        }))
     }
 
     /// Says what becomes of a task whose window has closed since it became due, as during a pause or retries.
-    fn postponement(&self, task: &Task, destination: &Destination, now: Time) -> Option<TaskResult> {
-        let opening = self.config.kind(&task.draft.kind).policy.schedule.next_open(now);
-        let wait = (opening - now).to_std().ok().filter(|wait| !wait.is_zero())?;
+    fn postponement(&self, task: &Task, destination: &Destination, now: Time, opening: Time) -> TaskResult {
+        let wait = (opening - now).to_std().unwrap_or_default();
         if let Some(limit) = destination.send_within.filter(|limit| task.queued_at + limit.delta() < opening)
         {
             let reason = format!("its window has closed, so it cannot be delivered within {limit}");
-            return Some(self.fail(task, &reason));
+            return self.fail(task, &reason);
         }
         let report = effects::command(
             &self.names,
@@ -185,7 +165,7 @@ impl Attempts {
             Actor::Sender,
             CommandMessage::default(),
         );
-        Some(Next::After(wait.min(WINDOW_PAUSE)).reporting(report))
+        Next::After(wait.min(WINDOW_PAUSE)).reporting(report)
     }
 
     /// Says what follows from attempt `number`, and makes the command that reports it.
@@ -241,7 +221,7 @@ impl Attempts {
         result: Option<DeliveryResult>,
     ) -> store::Result<QueuedMessage> {
         let report = self.report(draft, by, Verb::Sent, &format!("attempt {number}"), result, false);
-        tasks::mark_delivered(db, draft.id).await?;
+        tasks::mark_delivered(db, &[draft.id]).await?;
         message_outbox::add(db, std::slice::from_ref(&report)).await?;
         Ok(report)
     }

@@ -1,11 +1,7 @@
 //! Holds proposals and drafts against the recipients who are blocked.
 
-use std::{
-    borrow::Cow,
-    collections::{HashMap, HashSet},
-};
+use std::{borrow::Cow, collections::HashSet};
 
-use super::Ledger;
 use crate::{
     domain::{Digest, Draft, Proposal, Recipient, Refusal, RefusalCode},
     store::{self, Db, blocks},
@@ -30,14 +26,14 @@ impl Blocks {
     }
 }
 
-/// Says of each recipient of the ledger's pending drafts whether they are blocked, so that a batch of approvals
-/// needs one query.
-pub async fn of_pending(ledger: &mut Ledger) -> store::Result<HashMap<Digest, bool>> {
-    let pending = ledger.records().flat_map(|record| &record.drafts).filter(|draft| draft.is_pending());
-    let named = pending.flat_map(|draft| Recipient::among([&draft.to, &draft.cc, &draft.bcc]));
-    let keys = Vec::from_iter(named.map(|recipient| recipient.key()));
-    let blocked = blocks::among(ledger.db(), &keys).await?;
-    Ok(keys.into_iter().map(|key| (key, blocked.contains(&key))).collect())
+pub fn recipient_keys(draft: &Draft) -> Vec<Digest> {
+    Recipient::among([&draft.to, &draft.cc, &draft.bcc]).iter().map(Recipient::key).collect()
+}
+
+/// Says of each list of recipients whether one of them is blocked, with one query for all.
+pub async fn any_blocked(db: &mut Db, lists: &[Vec<Digest>]) -> store::Result<Vec<bool>> {
+    let blocked = blocks::among(db, &lists.concat()).await?;
+    Ok(lists.iter().map(|keys| keys.iter().any(|key| blocked.contains(key))).collect())
 }
 
 /// Refuses a draft that goes to a blocked recipient. Only those of whom `known` says nothing are looked up.

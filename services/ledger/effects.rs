@@ -4,6 +4,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use serde::{Deserialize, Serialize};
+use tracing::error;
 use uuid::Uuid;
 
 use super::{notices, relay::Unpublished};
@@ -12,7 +13,7 @@ use crate::{
     contract::{CommandMessage, Names},
     domain::{Actor, Draft, Event, EventType, Status, Verb, json, limits},
     store::{
-        Db, Result, held_sends,
+        Db, Result, drafts, events, held_sends,
         message_outbox::{self, QueuedMessage},
         send_order, spent_sends,
         tasks::{self, Change, JobName, NewTask},
@@ -195,6 +196,25 @@ pub fn send(event: &Event, names: &Names) -> Option<QueuedMessage> {
         subject: names.send(&send.data.kind, send.data.id),
         payload: json::to_string(&send).into(),
     })
+}
+
+/// Makes the send of an outbox row from the log. A row whose approval is erased or lost is dropped, and the watch
+/// for lost sends then holds its draft if need be. One whose approval is damaged waits for the repair.
+pub(super) async fn send_again(db: &mut Db, draft: Uuid, names: &Names) -> Result<Option<QueuedMessage>> {
+    let approval = match drafts::get(db, draft).await {
+        Ok(Some(draft)) => events::approval_of(db, &draft).await,
+        missing => missing.map(|_| None),
+    };
+    let is_intact = |approval: &Event| approval.data.draft.as_ref().is_some_and(|draft| !draft.erased);
+    match approval.map(|approval| approval.filter(is_intact)) {
+        Ok(Some(approval)) => Ok(send(&approval, names)),
+        Ok(None) => message_outbox::discard(db, draft).await.map(|()| None),
+        Err(cause) if cause.is_undecodable() => {
+            error!("cannot publish the send of the draft {draft}: {cause}");
+            Ok(None)
+        }
+        Err(cause) => Err(cause),
+    }
 }
 
 /// A command of our own for the draft's present revision, to be sent through the outbox.

@@ -20,6 +20,7 @@ pub mod remap;
 pub mod route;
 pub mod schemas;
 pub mod smtp;
+mod start;
 pub mod stuck;
 pub mod worker;
 

@@ -7,6 +7,7 @@ use anyhow::Context as _;
 use tokio::sync::mpsc;
 use uuid::Uuid;
 
+use super::effects;
 use crate::{
     broker::{Broker, Outgoing, PublishError, Stored},
     contract::{Names, Stream},
@@ -197,7 +198,14 @@ impl Lane for MessageLane<'_> {
     const JOB: &'static str = "publish sends";
 
     async fn claim(&self) -> store::Result<Option<Vec<QueuedMessage>>> {
-        let claimed = message_outbox::claim(&mut *self.0.store.db().await?, 100).await?;
+        let mut db = self.0.store.db().await?;
+        let mut claimed = Vec::new();
+        for row in message_outbox::claim(&mut db, 100).await? {
+            match row.payload.is_empty() {
+                true => claimed.extend(effects::send_again(&mut db, row.id, &self.0.broker.names).await?),
+                false => claimed.push(row),
+            }
+        }
         Ok(Some(claimed).filter(|claimed| !claimed.is_empty()))
     }
 

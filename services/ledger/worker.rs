@@ -6,17 +6,19 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use futures_util::{FutureExt, Stream, StreamExt, future::BoxFuture};
 use tokio::{sync::Mutex, task::JoinSet};
 use tracing::warn;
+use uuid::Uuid;
 
 use super::relay::{Relay, Unpublished};
 use crate::{
     broker::Broker,
     store::{
-        self, Db, Store,
+        self, Db, Store, Transaction,
         message_outbox::{self, QueuedMessage},
-        tasks::{self, Claim, ClaimState, Due, JobName, Task},
+        tasks::{self, ClaimState, Due, JobName, Task},
     },
     support::{
         backoff::Backoff,
+        combiner::Combiner,
         fail_point,
         kept::Kept,
         shutdown::Shutdown,
@@ -29,6 +31,8 @@ pub const LEASE: Duration = Duration::from_secs(10);
 const RENEW_EVERY: Duration = Duration::from_secs(3);
 /// The safety net for a lost wake-up.
 pub const POLL_INTERVAL: Duration = Duration::from_secs(1);
+
+const WILL_COME_AGAIN: &str = "cannot work a task, which will come again";
 
 /// A task that is being worked holds a clone of its lane's value.
 type Lanes = HashMap<String, Arc<()>>;
@@ -80,7 +84,7 @@ impl TaskResult {
             Next::Done => tasks::complete(db, task).await?,
             Next::After(delay) => tasks::give_back(db, claim, Due::After(delay)).await?,
             Next::Parked => tasks::give_back(db, claim, Due::Never).await?,
-            Next::Delivered => tasks::mark_delivered(db, claim.draft).await.map(|()| ClaimState::Held)?,
+            Next::Delivered => tasks::mark_delivered(db, &[claim.draft]).await.map(|()| ClaimState::Held)?,
         };
         let report = self.report.clone().filter(|_| state == ClaimState::Held);
         message_outbox::add(db, report.as_slice()).await?;
@@ -115,6 +119,8 @@ struct Worker<J> {
     store: Store,
     relay: Relay,
     busy: Arc<Mutex<Lanes>>,
+    /// Takes each delivered draft with its report.
+    successes: Combiner<(Uuid, QueuedMessage), ()>,
 }
 
 /// The worker's loop, and that of its relay.
@@ -125,8 +131,37 @@ pub fn loops<J: Job>(
     shutdown: Shutdown,
 ) -> Vec<BoxFuture<'static, ()>> {
     let (relay, publishing) = Relay::new(store.clone(), broker.clone());
-    let worker = Worker { job, broker, shutdown, store, relay, busy: BUSY.get(J::NAME.as_str()) };
+    let (shared_store, shared_relay) = (store.clone(), relay.clone());
+    let successes = Combiner::start("store deliveries", move |successes| {
+        store::in_time(store_successes(shared_store.clone(), shared_relay.clone(), successes))
+    });
+    let worker = Worker { job, broker, shutdown, store, relay, successes, busy: BUSY.get(J::NAME.as_str()) };
     vec![Box::pin(publishing), Box::pin(Arc::new(worker).run())]
+}
+
+async fn store_successes(
+    store: Store,
+    relay: Relay,
+    successes: Vec<(Uuid, QueuedMessage)>,
+) -> store::Result<Vec<()>> {
+    let (drafts, messages): (Vec<Uuid>, Vec<QueuedMessage>) = successes.into_iter().unzip();
+    let mut transaction = store.begin_batch(drafts.len()).await?;
+    tasks::mark_delivered(&mut transaction, &drafts).await?;
+    message_outbox::add(&mut transaction, &messages).await?;
+    commit_results(transaction, &relay, messages).await?;
+    Ok(vec![(); drafts.len()])
+}
+
+async fn commit_results(
+    transaction: Transaction,
+    relay: &Relay,
+    messages: Vec<QueuedMessage>,
+) -> store::Result<()> {
+    fail_point::pass("before-storing-result");
+    transaction.commit().await?;
+    fail_point::pass("after-storing-result");
+    relay.hand_over(Unpublished { messages, ..Unpublished::default() }).await;
+    Ok(())
 }
 
 impl<J: Job> Worker<J> {
@@ -164,15 +199,20 @@ impl<J: Job> Worker<J> {
             // After a claim, look again soon: the lane's next task may be due within the poll interval.
             pause = pause.min(Duration::from_secs_f64(seconds_until_due.clamp(0.02, 60.0)));
             if seconds_until_due <= 0.0 {
-                for claim in tasks::claim(&mut db, J::NAME, &lane, room, LEASE).await? {
-                    running.spawn(self.clone().hold(claim, place.clone()));
+                let claims = tasks::claim(&mut db, J::NAME, &lane, room, LEASE).await?;
+                for task in tasks::load_all(&mut db, &claims).await? {
+                    match task {
+                        Ok(task) => _ = running.spawn(self.clone().hold(task, place.clone())),
+                        Err(error) => warn!("{WILL_COME_AGAIN}: {error}"),
+                    }
                 }
             }
         }
         Ok(pause)
     }
 
-    async fn hold(self: Arc<Self>, claim: Claim, _place: Arc<()>) {
+    async fn hold(self: Arc<Self>, task: Task, _place: Arc<()>) {
+        let claim = task.claim.clone();
         let keep_lease = async {
             loop {
                 tokio::time::sleep(RENEW_EVERY).await;
@@ -182,17 +222,21 @@ impl<J: Job> Worker<J> {
         };
         tokio::select! {
             () = keep_lease => {}
-            result = self.work(&claim) => result.unwrap_or_else(|error| warn!("cannot work a task, which will come again: {error}")),
+            result = self.work(task) => result.unwrap_or_else(|error| warn!("{WILL_COME_AGAIN}: {error}")),
         }
     }
 
-    async fn work(&self, claim: &Claim) -> store::Result<()> {
-        let loaded = store::in_time(async { tasks::load(&mut *self.store.db().await?, claim).await }).await?;
-        let Some(mut task) = loaded else { return Ok(()) };
+    async fn work(&self, mut task: Task) -> store::Result<()> {
         let span = Span::start(J::NAME.as_str(), SpanKind::Client, task.traceparent.as_deref());
         span.note("draftgate.draft", task.draft.id);
         task.traceparent = span.traceparent();
         let verdict = self.job.work(&task).await?;
+        // Deliveries that succeed together share a transaction. If that fails, each is stored alone.
+        if let TaskResult { next: Next::Delivered, report: Some(report) } = &verdict
+            && self.successes.ask((task.draft.id, report.clone())).await.is_some()
+        {
+            return Ok(());
+        }
         until_stored(|| self.finish(&task, &verdict)).await;
         Ok(())
     }
@@ -200,10 +244,6 @@ impl<J: Job> Worker<J> {
     async fn finish(&self, task: &Task, verdict: &TaskResult) -> store::Result<()> {
         let mut transaction = self.store.begin().await?;
         let messages = Vec::from_iter(verdict.store(&mut transaction, task).await?);
-        fail_point::pass("before-storing-result");
-        transaction.commit().await?;
-        fail_point::pass("after-storing-result");
-        self.relay.hand_over(Unpublished { messages, ..Unpublished::default() }).await;
-        Ok(())
+        commit_results(transaction, &self.relay, messages).await
     }
 }

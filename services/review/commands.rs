@@ -9,8 +9,8 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use chrono::Utc;
-use futures_util::StreamExt;
 use serde::Serialize;
+use tokio::time::timeout;
 use uuid::Uuid;
 
 use super::{Review, State, waiting::Waiting};
@@ -127,11 +127,11 @@ impl Review {
             let key = self.voucher_key.get(read).await?;
             voucher = Some(key.vouch(person, Utc::now(), &subject, payload.as_bytes()));
         }
-        let results = self.broker.subscribe(self.broker.names.result(&id)).await;
-        let mut results = results.map_err(Problem::broker_down)?;
+        let listening = timeout(RESULT_TIMEOUT, self.results.listen_for(&self.broker, &id)).await;
+        let result = listening.unwrap_or_else(|elapsed| Err(elapsed.into())).map_err(Problem::broker_down)?;
         self.broker.publish(&Outgoing::command(subject, payload, voucher)).await?;
-        let answer = tokio::time::timeout(RESULT_TIMEOUT, results.next()).await.ok().flatten();
-        Ok(match answer.and_then(|answer| serde_json::from_slice(&answer.payload).ok()) {
+        let answer = timeout(RESULT_TIMEOUT, result).await.ok().and_then(Result::ok);
+        Ok(match answer.and_then(|answer| serde_json::from_slice(&answer).ok()) {
             Some(result) => Given::Decided(result),
             None => Given::Stored(id),
         })

@@ -21,6 +21,7 @@ mod payloads;
 mod receipts;
 mod remap;
 mod replay;
+mod results;
 mod slack;
 mod snapshots;
 mod streamed;
@@ -54,6 +55,7 @@ struct Review {
     /// Unlike `store`, it refuses while the database is behind the broker.
     writing_store: Store,
     draft_lookup: draft_lookup::DraftLookup,
+    results: results::Results,
     waiters: Waiters,
     claims: Arc<claims::Claims>,
     tokens: Tokens,
@@ -73,6 +75,7 @@ pub fn start(environment: &Environment) -> anyhow::Result<Service> {
         store: environment.store_to_read()?,
         writing_store: environment.store()?,
         draft_lookup: draft_lookup::DraftLookup::start(environment.store_to_read()?),
+        results: results::Results::default(),
         waiters: Waiters::start(environment)?,
         claims: claims::Claims::new(environment)?,
         tokens: Tokens::of_everyone(&environment.config)?,

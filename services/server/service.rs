@@ -59,7 +59,7 @@ impl Environment {
     }
 
     pub fn attempts(&self) -> anyhow::Result<Attempts> {
-        Ok(Attempts { config: self.config.clone(), names: self.broker.names.clone(), store: self.store()? })
+        Ok(Attempts::new(self.config.clone(), self.broker.names.clone(), self.store()?))
     }
 
     pub fn store_to_read(&self) -> anyhow::Result<Store> {

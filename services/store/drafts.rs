@@ -307,6 +307,7 @@ pub async fn closed_before(db: &mut Db, cutoff: Time, limit: i64) -> Result<Vec<
 
 /// Removes the drafts with their events, tasks and cards. Their files are pruned once no other draft holds them.
 pub async fn forget(db: &mut Db, keys: &[Digest], ids: &[Uuid]) -> Result<()> {
+    super::command_results::copy_from_log(db, ids).await?;
     let delete = sqlx::query(
         "WITH log AS (DELETE FROM events WHERE key = ANY($1) AND draft = ANY($2)),
              work AS (DELETE FROM tasks WHERE job = ANY($3) AND draft = ANY($2)),

@@ -106,7 +106,7 @@ struct Quotation {
 /// Blanks or drops all that quotes the drafts, outside the log.
 pub async fn blank_quotations(db: &mut Db, drafts: &[Uuid]) -> Result<()> {
     files::erase(db, drafts).await?;
-    let sql = "SELECT id, result FROM command_results WHERE draft = ANY($1)";
+    let sql = "SELECT id, result FROM command_results WHERE draft = ANY($1) AND event_sequence IS NULL";
     let results: Vec<Quotation> = sqlx::query_as(sql).bind(drafts).fetch_all(&mut *db).await?;
     let blank = |stored: &Quotation| {
         let result: CommandResult = from_json(&stored.result)?;
@@ -117,7 +117,7 @@ pub async fn blank_quotations(db: &mut Db, drafts: &[Uuid]) -> Result<()> {
         "WITH work AS (DELETE FROM tasks WHERE job IN ('write', 'deliver') AND draft = ANY($3)),
              chat AS (UPDATE cards SET error = '[erased]' WHERE draft = ANY($3) AND error IS NOT NULL),
              held AS (DELETE FROM held_sends WHERE draft = ANY($3)),
-             unsent AS (DELETE FROM message_outbox WHERE (convert_from(payload, 'UTF8')::json ->> CASE WHEN is_send THEN 'id' ELSE 'draft' END)::uuid = ANY($3))
+             unsent AS (DELETE FROM message_outbox WHERE CASE WHEN is_send THEN id ELSE (convert_from(payload, 'UTF8')::json ->> 'draft')::uuid END = ANY($3))
          UPDATE command_results SET result = blank.result FROM unnest($1, $2) AS blank (id, result) WHERE command_results.id = blank.id",
     )
     .bind(column(&results, |stored| stored.id.as_str()))

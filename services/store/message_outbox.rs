@@ -11,6 +11,7 @@ pub struct QueuedMessage {
     pub id: Uuid,
     pub is_send: bool,
     pub subject: String,
+    /// A send's is not stored, since the log holds its approval. It is empty when such a row is claimed.
     #[sqlx(try_from = "Vec<u8>")]
     pub payload: Bytes,
 }
@@ -23,7 +24,7 @@ pub async fn add(db: &mut Db, messages: &[QueuedMessage]) -> Result<()> {
         .column("id", |message| message.id)
         .column("is_send", |message| message.is_send)
         .column("subject", |message| message.subject.as_str())
-        .column("payload", |message| &message.payload[..])
+        .column("payload", |message| (!message.is_send).then_some(&message.payload[..]))
         .computed("due_at", "clock_timestamp() + make_interval(secs => $)", OUTBOX_LEASE_SECONDS)
         .query(|insert| insert + " ON CONFLICT DO NOTHING")?
         .execute(db)
@@ -35,7 +36,7 @@ pub async fn claim(db: &mut Db, limit: i64) -> Result<Vec<QueuedMessage>> {
     let rows = sqlx::query_as(
         "UPDATE message_outbox SET due_at = now() + make_interval(secs => $2)
          WHERE id = ANY(ARRAY(SELECT id FROM message_outbox WHERE due_at <= now() ORDER BY due_at LIMIT $1 FOR UPDATE SKIP LOCKED))
-         RETURNING id, is_send, subject, payload",
+         RETURNING id, is_send, subject, coalesce(payload, '') AS payload",
     )
     .bind(limit)
     .bind(OUTBOX_LEASE_SECONDS)
@@ -56,6 +57,12 @@ pub async fn remove(db: &mut Db, ids: &[Uuid], position: Option<u64>) -> Result<
     );
     let released = released.bind(ids).bind(Stream::Sends.token()).bind(position.map(u64::cast_signed));
     Ok((released.execute(db).await?.rows_affected() > 0).then_some(JobName::Deliver))
+}
+
+/// Removes a message that cannot be published, and lets no delivery become due.
+pub async fn discard(db: &mut Db, id: Uuid) -> Result<()> {
+    sqlx::query("DELETE FROM message_outbox WHERE id = $1").bind(id).execute(db).await?;
+    Ok(())
 }
 
 /// Returns when the row that has waited longest was queued.

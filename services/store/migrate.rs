@@ -36,6 +36,7 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("growth", include_str!("migrations/0023_growth.sql")),
     ("patches", include_str!("migrations/0024_patches.sql")),
     ("copies", include_str!("migrations/0025_copies.sql")),
+    ("pointers", include_str!("migrations/0026_pointers.sql")),
 ];
 
 /// Frees the migration lock of a process that froze or vanished, which would keep all others from starting.

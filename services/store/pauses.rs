@@ -5,8 +5,8 @@ const EVERY_KIND: &str = "*";
 /// An advisory lock, because those are granted in turn: senders cannot starve a pause.
 const GATE_LOCK: i64 = i64::from_be_bytes(*b"draftgat");
 
-/// Holds the pauses still until the transaction ends. Taken after key locks. An approver takes it
-/// alone, which also covers the budgets of approvals; senders share it.
+/// Holds the pauses still until the transaction ends. Taken after key locks. Whoever changes them
+/// takes it alone, and approvals and delivery attempts share it.
 pub async fn lock(db: &mut Db, alone: bool) -> Result<Vec<Pause>> {
     let sql =
         if alone { "SELECT pg_advisory_xact_lock($1)" } else { "SELECT pg_advisory_xact_lock_shared($1)" };

@@ -3,12 +3,15 @@
 //! Each statement first reads the key's drafts alone. The planner might otherwise begin with every
 //! approved draft, which is slow just when a destination is down.
 
+use std::collections::HashMap;
+
+use sqlx::FromRow;
 use uuid::Uuid;
 
 use super::{Db, Result, tasks::JobName, types::derive_from_row};
 use crate::{
     contract::EarlierSend,
-    domain::{Digest, Draft},
+    domain::{Digest, Draft, Status, Time},
 };
 
 const MOST_EARLIER_SENDS: i64 = 10;
@@ -28,6 +31,34 @@ pub async fn earlier(db: &mut Db, draft: &Draft) -> Result<Vec<EarlierSend>> {
     );
     let rows = rows.bind(draft.key).bind(draft.decided_at).bind(draft.id).bind(MOST_EARLIER_SENDS);
     Ok(rows.fetch_all(db).await?)
+}
+
+/// What can have changed for a send since its task was claimed.
+#[derive(FromRow)]
+pub struct Standing {
+    id: Uuid,
+    pub status: Status,
+    pub due_at: Option<Time>,
+    pub is_held: bool,
+    /// It must wait for an earlier send of its key.
+    pub is_behind: bool,
+    /// Another draft of its key was decided after it, and so may have overtaken it.
+    pub is_followed: bool,
+}
+
+pub async fn standings(db: &mut Db, drafts: &[Uuid]) -> Result<HashMap<Uuid, Standing>> {
+    let select = sqlx::query_as(
+        "SELECT send.id, send.status, send.send_due_at AS due_at, is_behind, is_followed,
+             EXISTS (SELECT FROM held_sends WHERE draft = send.id) AS is_held
+         FROM unnest($1) AS wanted (id),
+             LATERAL (SELECT id, key, status, decided_at, send_due_at FROM drafts WHERE id = wanted.id LIMIT 1) send,
+             LATERAL (SELECT count(*) FILTER (WHERE (decided_at, id) > (send.decided_at, send.id)) > 0 AS is_followed,
+                     count(*) FILTER (WHERE (decided_at, id) < (send.decided_at, send.id)
+                         AND status = 'approved' AND destination IS NOT NULL) > 0 AS is_behind
+                 FROM drafts WHERE key = send.key) of_key",
+    );
+    let rows: Vec<Standing> = select.bind(drafts).fetch_all(db).await?;
+    Ok(rows.into_iter().map(|row| (row.id, row)).collect())
 }
 
 /// Finds the last send that was approved after the draft and has arrived, may have, or is on its way.

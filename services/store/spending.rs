@@ -1,7 +1,9 @@
-use super::{Db, Result, column};
-use crate::domain::{Budget, Time, guards::Exhausted};
+use sqlx::FromRow;
 
-/// Locks one budget until the commit. It is for a budget that the lock on pauses does not cover.
+use super::{Db, Result, column, insert::Insert};
+use crate::domain::{Budget, Digest, Time, guards::Exhausted};
+
+/// Locks one budget until the commit. It is for a budget that others than the leading approver spend from.
 pub async fn lock(db: &mut Db, budget: &Budget) -> Result<()> {
     sqlx::query("SELECT pg_advisory_xact_lock(hashtextextended(encode($1, 'hex'), 0))")
         .bind(budget.id)
@@ -12,19 +14,58 @@ pub async fn lock(db: &mut Db, budget: &Budget) -> Result<()> {
 
 /// Finds, among the budgets that are used up, the one that is last to have room again.
 pub async fn exhausted<'a>(db: &mut Db, budgets: &'a [Budget], now: Time) -> Result<Option<Exhausted<'a>>> {
-    if budgets.is_empty() {
-        return Ok(None);
+    let found = ahead(db, &column(budgets, |budget| (budget, 1))).await?;
+    Ok(Exhausted::among(budgets, found.into_iter().flat_map(|ahead| ahead.oldest_counted).collect(), now))
+}
+
+/// What a budget's next uses depend on.
+#[derive(FromRow)]
+pub struct Ahead {
+    pub last_number: i64,
+    /// For each use, the time of the stored spending that must leave the window first, if there is one.
+    pub oldest_counted: Vec<Option<Time>>,
+}
+
+/// Reads ahead for so many uses of each budget, in their order.
+pub async fn ahead(db: &mut Db, wanted: &[(&Budget, i64)]) -> Result<Vec<Ahead>> {
+    if wanted.is_empty() {
+        return Ok(Vec::new());
     }
-    let oldest_counted: Vec<Option<Time>> = sqlx::query_scalar(
-        "SELECT (SELECT spent_at FROM spending WHERE budget = wanted.id
-                 AND number = (SELECT max(number) FROM spending WHERE budget = wanted.id) - wanted.most + 1)
-         FROM unnest($1, $2) WITH ORDINALITY AS wanted (id, most, place) ORDER BY place",
+    let ahead = sqlx::query_as(
+        "SELECT last_number, ARRAY(
+             SELECT (SELECT spent_at FROM spending WHERE budget = wanted.id AND number = last_number - most + step)
+             FROM generate_series(1, uses) AS step ORDER BY step) AS oldest_counted
+         FROM unnest($1, $2, $3) WITH ORDINALITY AS wanted (id, most, uses, place),
+             LATERAL (SELECT coalesce(max(number), 0) AS last_number FROM spending WHERE budget = wanted.id) latest
+         ORDER BY place",
     )
-    .bind(column(budgets, |budget| budget.id))
-    .bind(column(budgets, |budget| i64::from(budget.allowance.limit.get())))
-    .fetch_all(db)
-    .await?;
-    Ok(Exhausted::among(budgets, oldest_counted, now))
+    .bind(column(wanted, |(budget, _)| budget.id))
+    .bind(column(wanted, |(budget, _)| i64::from(budget.allowance.limit.get())))
+    .bind(column(wanted, |(_, uses)| *uses));
+    Ok(ahead.fetch_all(db).await?)
+}
+
+/// One use of a budget.
+pub struct Spent {
+    pub budget: Digest,
+    pub number: i64,
+    pub at: Time,
+    pub expires_at: Time,
+}
+
+pub async fn add(db: &mut Db, uses: &[Spent]) -> Result<()> {
+    if uses.is_empty() {
+        return Ok(());
+    }
+    Insert::new("spending", uses)
+        .column("budget", |spent| spent.budget)
+        .column("number", |spent| spent.number)
+        .column("spent_at", |spent| spent.at)
+        .column("expires_at", |spent| spent.expires_at)
+        .query(|insert| insert)?
+        .execute(db)
+        .await?;
+    Ok(())
 }
 
 /// Counts one use of each budget. None may be given twice, since both uses would get one number.

@@ -1,7 +1,7 @@
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
 use serde::Serialize;
-use sqlx::{FromRow, Row};
+use sqlx::{FromRow, Row, postgres::PgRow};
 use uuid::Uuid;
 
 use super::{Db, Result, column};
@@ -173,20 +173,33 @@ fn on_claimed(sql: &'static str, claim: &Claim) -> Query {
 }
 
 pub async fn load(db: &mut Db, claim: &Claim) -> Result<Option<Task>> {
-    let sql = "SELECT drafts.*, queued_at, attempts, overtaken, in_flight, generation, input, traceparent
-               FROM tasks JOIN drafts ON id = draft LEFT JOIN traces USING (draft) WHERE (job, draft, claim) = ($1, $2, $3)";
-    let Some(row) = on_claimed(sql, claim).fetch_optional(db).await? else { return Ok(None) };
-    Ok(Some(Task {
-        claim: claim.clone(),
-        draft: Draft::from_row(&row)?,
-        queued_at: row.try_get("queued_at")?,
-        attempts: row.try_get("attempts")?,
-        overtaken: row.try_get("overtaken")?,
-        was_in_flight: row.try_get("in_flight")?,
-        generation: row.try_get("generation")?,
-        input: row.try_get("input")?,
-        traceparent: row.try_get("traceparent")?,
-    }))
+    load_all(db, std::slice::from_ref(claim)).await?.pop().transpose()
+}
+
+/// Loads the tasks that are still held, of claims that were made together. A damaged one fails alone.
+pub async fn load_all(db: &mut Db, claims: &[Claim]) -> Result<Vec<Result<Task>>> {
+    let Some(first) = claims.first() else { return Ok(Vec::new()) };
+    let select = sqlx::query(
+        "SELECT drafts.*, queued_at, attempts, overtaken, in_flight, generation, input, traceparent
+         FROM tasks JOIN drafts ON id = draft LEFT JOIN traces USING (draft)
+         WHERE job = $1 AND draft = ANY($2) AND id = ANY($2) AND claim = $3",
+    );
+    let select = select.bind(first.job.as_str()).bind(column(claims, |claim| claim.draft)).bind(first.token);
+    let read = |row: &PgRow| {
+        let draft = Draft::from_row(row)?;
+        Ok(Task {
+            claim: Claim { draft: draft.id, ..first.clone() },
+            draft,
+            queued_at: row.try_get("queued_at")?,
+            attempts: row.try_get("attempts")?,
+            overtaken: row.try_get("overtaken")?,
+            was_in_flight: row.try_get("in_flight")?,
+            generation: row.try_get("generation")?,
+            input: row.try_get("input")?,
+            traceparent: row.try_get("traceparent")?,
+        })
+    };
+    Ok(select.fetch_all(db).await?.iter().map(read).collect())
 }
 
 /// Returns the lease's new end, or `None` if the claim is lost.
@@ -214,6 +227,16 @@ pub async fn begin_attempt(db: &mut Db, claim: &Claim) -> Result<ClaimState> {
     change_claimed(db, on_claimed(sql, claim)).await
 }
 
+/// Begins an attempt at each delivery. Returns the draft and the token of those whose claim is still held.
+pub async fn begin_deliveries(db: &mut Db, claims: &[&Claim]) -> Result<HashSet<(Uuid, Uuid)>> {
+    let update = sqlx::query_as(
+        "UPDATE tasks SET attempts = attempts + 1, in_flight = true FROM unnest($1, $2) AS held (id, token)
+         WHERE job = 'deliver' AND draft = ANY($1) AND (draft, claim) = (id, token) RETURNING draft, claim",
+    );
+    let update = update.bind(column(claims, |claim| claim.draft)).bind(column(claims, |claim| claim.token));
+    Ok(update.fetch_all(db).await?.into_iter().collect())
+}
+
 /// Stores what is left of work that is partly done. It ignores the claim, since that part stays done.
 pub async fn set_input(db: &mut Db, claim: &Claim, input: &str) -> Result<()> {
     let update = sqlx::query("UPDATE tasks SET input = $3 WHERE (job, draft) = ($1, $2)");
@@ -237,12 +260,11 @@ pub async fn give_back(db: &mut Db, claim: &Claim, due: Due) -> Result<ClaimStat
     change_claimed(db, on_claimed(sql, claim).bind(delay)).await
 }
 
-/// Parks a delivery as in flight, until the report of its success is applied. It ignores who holds the task
+/// Parks deliveries as in flight, until the reports of their success are applied. It ignores who holds a task
 /// now, since a success that is learned late must also stop the next attempt.
-pub async fn mark_delivered(db: &mut Db, draft: Uuid) -> Result<()> {
-    let sql =
-        "UPDATE tasks SET claim = NULL, due_at = NULL, in_flight = true WHERE job = 'deliver' AND draft = $1";
-    sqlx::query(sql).bind(draft).execute(db).await?;
+pub async fn mark_delivered(db: &mut Db, drafts: &[Uuid]) -> Result<()> {
+    let sql = "UPDATE tasks SET claim = NULL, due_at = NULL, in_flight = true WHERE job = 'deliver' AND draft = ANY($1)";
+    sqlx::query(sql).bind(drafts).execute(db).await?;
     Ok(())
 }
 

@@ -1,6 +1,7 @@
 //! Plumbing that knows neither the config nor the servers.
 
 pub mod backoff;
+pub mod combiner;
 pub mod fail_point;
 pub mod figures;
 pub mod http;

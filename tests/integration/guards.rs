@@ -44,6 +44,47 @@ async fn a_recipients_budget_sees_through_spelling_and_has_room_again() {
 }
 
 #[tokio::test]
+async fn one_batch_counts_earlier_spending_its_own_and_that_of_its_edits() {
+    let mut system = System::start("[defaults.budget]\nper_recipient = { limit = 2, per = '1h' }").await;
+    let to = |entity: usize, name: &str| {
+        with(proposal(&entity.to_string(), 1, "x"), json!({"to": format!("{name}@example.com")}))
+    };
+    system.release(to(99, "ann")).await;
+    system.settle().await;
+    system.stop_all().await;
+    system.serve(&["intake", "projector", "review"]).await;
+    // Each is a draft's recipient, the one that its approval changes that to, and whether it passes.
+    let approvals = [
+        ("ann", None, true),
+        ("ann", None, false),
+        ("bob", Some("cy"), true),
+        ("bob", None, true),
+        ("dee", Some("cy"), true),
+        ("dee", Some("cy"), false),
+        ("dee", Some("ann"), false),
+        ("bob", None, true),
+        ("dee", Some("bob"), false),
+        ("dee", None, true),
+    ];
+    for (index, (name, edited, _)) in approvals.into_iter().enumerate() {
+        let draft = system.create(to(index, name)).await;
+        let mut command = json!({"id": format!("c{index}"), "draft": draft, "revision": 1, "by": "tool"});
+        if let Some(edited) = edited {
+            command["to"] = json!(format!("{edited}@example.com"));
+        }
+        let subject = "draftgate.commands.approve.reply";
+        system.jetstream().publish(subject, command.to_string().into()).await.unwrap().await.unwrap();
+    }
+    system.serve(&["approver"]).await;
+    for (index, (_, _, passes)) in approvals.into_iter().enumerate() {
+        let result = system.get(ADMIN, &format!("/v1/commands/c{index}?wait=30s")).await.ok();
+        assert_eq!(result["code"], json!((!passes).then_some("over_budget")), "approval {index}");
+    }
+    assert_eq!(system.count("(SELECT DISTINCT spent_at FROM spending) batches").await, 2);
+    assert_eq!(system.count("spending").await, 7);
+}
+
+#[tokio::test]
 async fn every_budget_in_force_is_listed() {
     let system = System::start(
         "[defaults.budget]\napprovals = { limit = 3, per = '1h' }

@@ -40,6 +40,7 @@ mod observing;
 mod oidc;
 mod outages;
 mod patches;
+mod pointers;
 mod polls;
 mod promises;
 mod proposals;

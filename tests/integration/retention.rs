@@ -88,6 +88,7 @@ async fn erase_removes_one_entitys_text_everywhere_and_says_what_it_left() {
     system.decide("approve", &own, json!({"revision": 1, "body": "personal edit"})).await.ok();
     let rejected = system.create(about("reply", 2, "personal two")).await;
     system.decide("reject", &rejected, json!({"revision": 1, "reason": "personal"})).await.ok();
+    system.approve(&rejected, 1).await.problem(409, "not_pending");
     let pending = system.create(about("reply", 3, "personal three")).await;
     let undelivered = system.release(about("hook", 1, "personal")).await;
     system.draft_once(&undelivered, "an attempt has failed", |draft| !draft["reason"].is_null()).await;
