@@ -12,11 +12,11 @@ use super::{
 };
 use crate::{
     config::Config,
-    contract::{AdminCommand, CommandResult},
+    contract::{AdminCommand, CommandResult, Stream},
     domain::{Digest, Draft, FieldError, Refusal, RefusalCode, Time, Verb, json},
-    ledger::{Ledger, batch::BatchWork},
+    ledger::{Ledger, batch::BatchWork, pause_copy, stuck},
     store::{
-        self, Transaction, blocks,
+        self, StoreError, Transaction, blocks,
         command_results::{self, Decided, StoredResult},
         drafts, traces, voucher_key,
     },
@@ -91,6 +91,10 @@ impl BatchWork for Approver {
             span.note("draftgate.result", result);
             METRICS.count_command(verb, result);
         }
+        // A restore must not undo a pause that was answered.
+        if changes_pauses(&commands) {
+            pause_copy::publish(&self.store, &self.broker).await?;
+        }
 
         for received in batch {
             METRICS.command_delay.observe(seconds_since(received.delivery.received_at));
@@ -118,6 +122,20 @@ impl BatchWork for Approver {
     fn set_aside(received: &mut Received, reason: &str) {
         received.parsed = Err(FieldError::whole(reason));
     }
+}
+
+impl Approver {
+    pub(super) async fn keep_stuck(&self, batch: &[Received], places: Vec<(usize, StoreError)>) {
+        for (place, cause) in places {
+            stuck::keep(&self.store, &self.broker, Stream::Commands, &batch[place].delivery, &cause).await;
+        }
+    }
+}
+
+fn changes_pauses(commands: &[(&str, &Parsed)]) -> bool {
+    commands.iter().any(|(_, parsed)| {
+        matches!(parsed.command, AnyCommand::Admin { command: AdminCommand::SetPaused { .. }, .. })
+    })
 }
 
 async fn open_ledger(
@@ -151,17 +169,15 @@ async fn open_gate<'a>(
     commands: &[(&str, &Parsed)],
     targets: &Targets,
 ) -> store::Result<Gate<'a>> {
-    let (mut approvals, mut changes_pauses) = (Vec::new(), false);
+    let mut approvals = Vec::new();
     for (_, parsed) in commands {
-        match &parsed.command {
-            AnyCommand::Draft { command, .. } if command.verb == Verb::Approve => {
-                approvals.extend(targets.get(&command.draft).map(|(key, _)| (*key, command)));
-            }
-            AnyCommand::Admin { command: AdminCommand::SetPaused { .. }, .. } => changes_pauses = true,
-            _ => {}
+        if let AnyCommand::Draft { command, .. } = &parsed.command
+            && command.verb == Verb::Approve
+        {
+            approvals.extend(targets.get(&command.draft).map(|(key, _)| (*key, command)));
         }
     }
-    let mut gate = Gate::open(config, ledger, changes_pauses).await?;
+    let mut gate = Gate::open(config, ledger, changes_pauses(commands)).await?;
     gate.prepare(ledger, &approvals).await?;
     Ok(gate)
 }

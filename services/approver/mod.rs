@@ -85,7 +85,8 @@ impl Approver {
         while !shutdown.has_begun() && self.broker.is_connected() && self.lease.keep().await? {
             let mut batch: Vec<Received> = queue.next().await.into_iter().map(Received::read).collect();
             if !batch.is_empty() {
-                batch::settle(self, &mut batch, shutdown).await;
+                let stuck = batch::settle(self, &mut batch, shutdown).await;
+                self.keep_stuck(&batch, stuck).await;
             }
         }
         queue.give_back().await;
