@@ -26,7 +26,7 @@ use crate::{
     broker::Broker,
     config::Config,
     ledger::{batch, relay::Relay},
-    recovery::lost_sends,
+    recovery::{failover, lost_sends},
     server::{Environment, Service, voucher::KeyCache},
     store::Store,
     support::{backoff::Backoff, shutdown::Shutdown},
@@ -51,6 +51,7 @@ pub fn start(environment: &Environment) -> anyhow::Result<Service> {
     let store = environment.store()?;
     let (relay, publishing) = Relay::new(store.clone(), broker.clone());
     let watch = watch_for_lost_sends(config.clone(), store.clone(), broker.clone(), shutdown.clone());
+    let failovers = failover::watch(config.clone(), environment.store_to_read()?, shutdown.clone());
     let approver = Approver {
         lease: Lease::new(store.clone()),
         voucher_key: KeyCache::default(),
@@ -59,7 +60,11 @@ pub fn start(environment: &Environment) -> anyhow::Result<Service> {
         store,
         relay,
     };
-    Ok(Service::default().with_loop(publishing).with_loop(watch).with_loop(approver.run(shutdown)))
+    Ok(Service::default()
+        .with_loop(publishing)
+        .with_loop(watch)
+        .with_loop(failovers)
+        .with_loop(approver.run(shutdown)))
 }
 
 impl Approver {

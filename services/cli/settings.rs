@@ -50,7 +50,7 @@ impl Servers {
             .as_deref()
             .context("set DATABASE_URL or --database-url, or try `draftgate dev`")?;
         let store = Store::new(url)?;
-        self.keep_trying(|| store.connect_directly()).await?;
+        self.keep_trying(|| store.try_sessions()).await??;
         Ok(store)
     }
 

@@ -6,6 +6,7 @@ mod compare;
 pub mod continuity;
 mod copies;
 pub mod erase;
+pub mod failover;
 pub mod lost_sends;
 mod pauses;
 pub mod restore;

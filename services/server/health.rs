@@ -107,13 +107,15 @@ async fn database_fault(environment: &Environment) -> Option<String> {
         let mut db = store.db().await?;
         store::require_writable(&mut db).await?;
         store::require_known_format(&mut db).await?;
-        environment.continuity.check(&mut db).await
+        environment.continuity.check(&mut db).await?;
+        store::failover::require_no_promotion(&mut db).await
     };
     match timeout(PROBE_TIMEOUT, check).await {
         Ok(Ok(())) => None,
         Ok(Err(
             error @ (StoreError::Behind
             | StoreError::ReadOnly
+            | StoreError::Promoted
             | StoreError::LaterFormat(_)
             | StoreError::Unchecked(_)),
         )) => Some(error.to_string()),

@@ -17,6 +17,7 @@ pub mod drafts;
 pub mod erasure;
 pub mod event_outbox;
 pub mod events;
+pub mod failover;
 pub mod files;
 pub mod gateways;
 pub mod held_sends;
@@ -36,6 +37,7 @@ pub mod outcomes;
 pub mod overview;
 pub mod pause_copy;
 pub mod pauses;
+mod pooler;
 pub mod postgres_info;
 pub mod receipts;
 pub mod recovery_notes;
@@ -112,6 +114,8 @@ pub enum StoreError {
     Behind,
     #[error("is read-only, as an old primary is after a failover")]
     ReadOnly,
+    #[error("was promoted from a standby, and no approver has yet held the sends that this leaves in doubt")]
+    Promoted,
     #[error("has format {0}, and this release knows only format {known}; upgrade this process", known = migrate::FORMAT)]
     LaterFormat(i32),
     #[error("cannot compare the database with the broker: {0:#}")]
@@ -165,6 +169,8 @@ pub trait Admission: Send + Sync {
 pub struct Store {
     pool: PgPool,
     connections: Arc<AtomicU64>,
+    /// The number of connections when a writer was last admitted.
+    admitted_at: Arc<AtomicU64>,
     admission: Option<Arc<dyn Admission>>,
     scratch_schema: Option<String>,
 }
@@ -179,10 +185,9 @@ impl Store {
         let options: PgConnectOptions = url
             .parse()
             .context("DATABASE_URL is not a URL such as postgres://user:password@host/database")?;
-        let options = match &scratch_schema {
-            Some(schema) => options.options([("search_path", schema)]),
-            None => options,
-        };
+        // PgBouncer refuses this parameter. Its default prints floats exactly too.
+        let options = options.extra_float_digits(None);
+        let settings = own_settings(scratch_schema.as_deref()) + SESSION_SETTINGS;
         let connections = Arc::new(AtomicU64::new(0));
         let counter = connections.clone();
         let pool = PgPoolOptions::new()
@@ -190,7 +195,8 @@ impl Store {
             .acquire_timeout(CONNECT_TIMEOUT)
             .after_connect(move |db, _| {
                 counter.fetch_add(1, Ordering::SeqCst);
-                Box::pin(async move { set_up(db, SESSION_SETTINGS).await })
+                let settings = AssertSqlSafe(settings.clone());
+                Box::pin(async move { db.execute(settings).await.map(drop) })
             })
             .test_before_acquire(false)
             .before_acquire(|db, meta| Box::pin(freshen(db, meta.idle_for)))
@@ -198,7 +204,7 @@ impl Store {
             // One to a read-only server is closed, so that the next can reach the new primary.
             .after_release(|db, _| Box::pin(answered(is_writable(db))))
             .connect_lazy_with(options.application_name(POOL_NAME).disable_statement_logging());
-        Ok(Self { pool, connections, admission: None, scratch_schema })
+        Ok(Self { pool, connections, admitted_at: Arc::default(), admission: None, scratch_schema })
     }
 
     /// The same pool, for those who must pass `admission` at each use.
@@ -207,21 +213,37 @@ impl Store {
     }
 
     async fn admitted<C: std::ops::DerefMut<Target = Db>>(&self, mut db: C) -> Result<C> {
-        if let Some(admission) = &self.admission {
-            admission.admit(&mut db, self.connections.load(Ordering::SeqCst)).await?;
+        let Some(admission) = &self.admission else { return Ok(db) };
+        let connections = self.connections.load(Ordering::SeqCst);
+        if self.admitted_at.load(Ordering::SeqCst) < connections {
+            // A connection to an old primary must not pass in place of one to the new primary.
+            require_writable(&mut db).await?;
+            failover::require_no_promotion(&mut db).await?;
         }
+        admission.admit(&mut db, connections).await?;
+        self.admitted_at.fetch_max(connections, Ordering::SeqCst);
         Ok(db)
     }
 
     /// A connection outside the pool, whose failure says why and where.
     pub async fn connect_directly(&self) -> anyhow::Result<Db> {
+        self.reach(async {
+            let mut db = self.open().await?;
+            db.execute(AssertSqlSafe(own_settings(self.scratch_schema.as_deref()))).await?;
+            Ok(db)
+        })
+        .await
+    }
+
+    async fn open(&self) -> sqlx::Result<Db> {
         let options = (*self.pool.connect_options()).clone().application_name("draftgate command");
-        let connect = async {
-            let mut db = PgConnection::connect_with(&options).await?;
-            set_up(&mut db, "").await.map(|()| db)
-        };
+        PgConnection::connect_with(&options).await
+    }
+
+    async fn reach<T>(&self, connect: impl Future<Output = sqlx::Result<T>>) -> anyhow::Result<T> {
+        let options = self.pool.connect_options();
         let failure = match tokio::time::timeout(CONNECT_TIMEOUT, connect).await {
-            Ok(Ok(db)) => return Ok(db),
+            Ok(Ok(reached)) => return Ok(reached),
             Ok(Err(error)) => error.to_string(),
             Err(_) => "no answer".to_owned(),
         };
@@ -256,9 +278,10 @@ impl Store {
     }
 }
 
-async fn set_up(db: &mut Db, settings: &str) -> sqlx::Result<()> {
-    let statements = format!("SET draftgate.format = {}; {settings}", migrate::FORMAT);
-    db.execute(AssertSqlSafe(statements)).await.map(drop)
+/// What every session needs. These are statements, since a pooler may drop a connection's parameters in silence.
+fn own_settings(scratch_schema: Option<&str>) -> String {
+    let search_path = scratch_schema.map(|schema| format!("SET search_path = {schema}; "));
+    format!("SET draftgate.format = {}; {}", migrate::FORMAT, search_path.unwrap_or_default())
 }
 
 /// Forgetting the plans also shows that the connection is alive.

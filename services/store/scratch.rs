@@ -9,6 +9,7 @@ impl Store {
     pub async fn in_scratch_schema(url: &str) -> anyhow::Result<Self> {
         let schema = format!("draftgate_check_{}", uuid::Uuid::new_v4().simple());
         let store = Self::with_schema(url, Some(schema))?;
+        store.try_sessions().await??;
         store.clear_scratch_schema().await?;
         Ok(store)
     }

@@ -25,6 +25,9 @@ use crate::{
     },
 };
 
+/// Far longer than it takes another replica to publish the rows of one that died.
+const LONGEST_IN_OUTBOX: chrono::TimeDelta = chrono::TimeDelta::minutes(1);
+
 #[derive(Default)]
 struct Diagnosis {
     problems: u64,
@@ -115,6 +118,13 @@ async fn check_work(report: &mut Diagnosis, environment: &Environment, db: &mut 
     for (what, fix) in super::status::setbacks(&status) {
         report.warn(what, fix);
     }
+    let queued = status.oldest_queued_event.into_iter().chain(status.oldest_queued_message).min();
+    if let Some(since) = queued.filter(|since| chrono::Utc::now() - *since > LONGEST_IN_OUTBOX) {
+        report.problem(
+            format!("the broker has not taken what was committed at {}", super::output::timestamp(since)),
+            "check that the services run, and that no stream or disk is full; restart a NATS whose disk has been full",
+        );
+    }
     for poll in status.polls.iter().filter(|poll| poll.is_failing()) {
         report.warn(format!("the poll of {} fails", poll.source), "read its error with `draftgate polls`");
     }
@@ -133,6 +143,11 @@ async fn check_services(report: &mut Diagnosis, environment: Environment) -> any
         Err(error @ StoreError::Behind) => {
             report.problem(error, "check that both URLs are of one deployment, then run that")
         }
+        Err(error @ StoreError::Promoted) => {
+            report.problem(format!("the database {error}"), "start an approver")
+        }
+        // This was said with the other findings on Postgres.
+        Err(StoreError::ReadOnly) => {}
         Err(error) => report.problem(error, "run this again once both servers answer"),
     }
     let mut started = Vec::new();
