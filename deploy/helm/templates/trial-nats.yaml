@@ -93,6 +93,13 @@ spec:
           ports:
             - {name: nats, containerPort: 4222}
             - {name: monitor, containerPort: 8222}
+          # Once its disk has been full, NATS stores nothing more until it is restarted.
+          livenessProbe:
+            httpGet: {path: /healthz, port: monitor}
+          startupProbe:
+            httpGet: {path: /healthz, port: monitor}
+            periodSeconds: 5
+            failureThreshold: 120
           readinessProbe:
             httpGet: {path: /healthz, port: monitor}
             periodSeconds: 5
