@@ -1,4 +1,4 @@
-.PHONY: run test test-slow test-firefox test-accessibility test-faults test-upgrade test-batches test-limits test-matrix test-deploy test-examples test-mcp test-n8n test-oidc test-image test-install test-model fuzz lint schemas bench servers test-tools
+.PHONY: run test test-slow test-firefox test-accessibility test-faults test-power test-postgres test-upgrade test-batches test-limits test-matrix test-deploy test-examples test-mcp test-n8n test-oidc test-image test-install test-model fuzz lint schemas bench servers test-tools
 
 # Starts `draftgate dev`, hands in the example proposals, and stays up.
 run: servers
@@ -28,6 +28,19 @@ test-faults: servers
 	DRAFTGATE_NATS_SERVER=$$(scripts/fetch-servers nats-2.10) $(FAULT_TESTS) a_cluster
 	$(FAULT_TESTS) a_killed_process_gives_up
 	scripts/test-mutants
+
+# Mounting needs root. In a namespace of its own, no mount outlives the tests.
+MOUNTING = --config 'target."cfg(unix)".runner = "$(if $(filter 0,$(shell id -u)),,sudo -E )unshare --mount"'
+
+test-power: servers
+	for nats in nats-newest nats-2.10; do \
+		server=$$(scripts/fetch-servers $$nats) && DRAFTGATE_NATS_SERVER=$$server \
+		cargo test --locked $(MOUNTING) --test integration -- --ignored --nocapture --test-threads 1 machines::disks:: || exit; \
+	done
+
+test-postgres: servers
+	@scripts/install pgbouncer
+	cargo test --locked --test integration -- --ignored --nocapture --test-threads 1 machines::pooler:: machines::failover::
 
 test-upgrade: servers
 	DRAFTGATE_RELEASED_BIN=$$(scripts/build-released) cargo test --locked --test integration -- --ignored --nocapture faults::upgrade

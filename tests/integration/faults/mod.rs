@@ -8,6 +8,7 @@ mod claimers;
 mod config;
 mod evidence;
 mod exporter;
+mod machines;
 mod producers;
 mod redoers;
 mod replica;

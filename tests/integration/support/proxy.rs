@@ -8,6 +8,7 @@ use tokio::{
 
 #[derive(Clone, Copy, Default)]
 struct Line {
+    server_port: u16,
     is_stalled: bool,
     cuts: u32,
     silencings: u32,
@@ -22,13 +23,18 @@ impl Proxy {
     pub async fn to(server_port: u16) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let (port, (line, changes)) =
-            (listener.local_addr().unwrap().port(), watch::channel(Line::default()));
+            (listener.local_addr().unwrap().port(), watch::channel(Line { server_port, ..Line::default() }));
         tokio::spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
-                tokio::spawn(carry(client, server_port, changes.clone()));
+                tokio::spawn(carry(client, changes.clone()));
             }
         });
         Self { port, line }
+    }
+
+    /// New connections go to this port, and open ones stay where they are, as when a name gets a new address.
+    pub fn point_at(&self, server_port: u16) {
+        self.line.send_modify(|line| line.server_port = server_port);
     }
 
     /// Closes every open connection.
@@ -47,9 +53,9 @@ impl Proxy {
     }
 }
 
-async fn carry(mut client: TcpStream, server_port: u16, mut changes: watch::Receiver<Line>) -> Option<()> {
+async fn carry(mut client: TcpStream, mut changes: watch::Receiver<Line>) -> Option<()> {
     let at_start = *changes.borrow_and_update();
-    let mut server = TcpStream::connect(("127.0.0.1", server_port)).await.ok()?;
+    let mut server = TcpStream::connect(("127.0.0.1", at_start.server_port)).await.ok()?;
     client.set_nodelay(true).and(server.set_nodelay(true)).ok()?;
     let mut copying = std::pin::pin!(copy_bidirectional(&mut client, &mut server));
     loop {
