@@ -72,7 +72,10 @@ async fn p7_the_promises_hold_while_the_databases_disk_is_full() {
     let (disks, mut rig) = Disks::start(&shipped_settings()).await;
     let traffic = start_traffic(&mut rig).await;
 
-    // First no table can grow.
+    // First no table can grow, while the write-ahead log has a fresh file.
+    let mut db = rig.system.db().await;
+    let use_up_a_file = "SELECT pg_switch_wal(); SELECT pg_logical_emit_message(true, 'filler', '')";
+    execute(&mut db, use_up_a_file).await;
     disks.postgres.fill();
     until_refused(&mut rig, "the database", upload).await;
     rig.until("a batch finds no room", async |rig| {
@@ -87,11 +90,8 @@ async fn p7_the_promises_hold_while_the_databases_disk_is_full() {
     disks.postgres.make_room();
     until_work_goes_on(&mut rig, &traffic).await;
 
-    // Then the write-ahead log cannot either, which ends the server.
-    let mut db = rig.system.db().await;
-    execute(&mut db, "SELECT pg_switch_wal()").await;
+    // Then the log cannot either, which ends the server.
     disks.postgres.fill();
-    let use_up_a_file = "SELECT pg_logical_emit_message(true, 'filler', ''), pg_switch_wal()";
     until("the log has no room", async || sqlx::raw_sql(use_up_a_file).execute(&mut db).await.is_err()).await;
     until_refused(&mut rig, "the database", upload).await;
     assert_contains(disks.log_of("postgres"), "PANIC");

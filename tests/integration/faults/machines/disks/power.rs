@@ -76,9 +76,12 @@ async fn cut_power(jetstream: &[&str], admin: impl AsyncFnOnce(&Path, &str)) -> 
     }
     let review = rig.urls("review").remove(0);
     tokio::select! {
-        verdict = traffic.finish(rig) => verdict,
-        () = admin(disks.directory.path(), &review) => unreachable!("the admin stays"),
+           verdict = traffic.finish(rig) => {
+    println!("{}", verdict.figures);
+    verdict
     }
+           () = admin(disks.directory.path(), &review) => unreachable!("the admin stays"),
+       }
 }
 
 #[tokio::test(flavor = "multi_thread")]
