@@ -161,8 +161,8 @@ async fn a_revision_writes_to_no_index_and_still_moves_its_draft_in_the_order_of
              WHERE drafts.id = '{id}'"
         ))
         .await;
-    let soonest = system.drafts("sort=expiry&limit=4").await;
-    assert_eq!(each(&soonest, "entity"), ["left alone", "revised", "1500", "1499"]);
+    let soonest = system.get(ADMIN, "/v1/drafts?sort=expiry&limit=4").await.ok();
+    assert_eq!(each(&soonest["items"], "entity"), ["left alone", "revised", "1500", "1499"]);
     system.stop_all().await;
     rows_read(&system).await;
     let updates = "pg_stat_user_tables WHERE relname = 'drafts' AND n_tup_upd = 1 AND n_tup_hot_upd = 1";
