@@ -87,7 +87,6 @@ impl Rig {
     }
 
     /// Runs on whatever servers the system's two URLs name.
-    #[allow(dead_code)]
     pub async fn on(system: System) -> Self {
         let nats_port = port_of(&system.nats_url);
         Self::build(system, &[nats_port], Layout::default()).await
