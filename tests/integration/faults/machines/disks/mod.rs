@@ -10,10 +10,7 @@ use disk::Disk;
 use tempfile::TempDir;
 
 use super::{port_in, prepare, start_postgres};
-use crate::{
-    faults::rig::Rig,
-    support::{servers::Server, *},
-};
+use crate::{faults::rig::Rig, support::servers::Server};
 
 struct Disks {
     nats: Disk,
