@@ -25,7 +25,7 @@ const OVER_NATS: &str = "approvals over NATS";
 const FROM_PROPOSAL: &str = "proposed, then approved over NATS";
 
 /// None of these runs out, and each counts every approval.
-const BUDGETS: &str = "[defaults.budget]
+const BUDGETS: &str = "[kinds.reply.budget]
     approvals = { limit = 10000000, per = '1h' }
     per_recipient = { limit = 3, per = '1h' }";
 
