@@ -23,6 +23,7 @@ const SAMPLES: u64 = 2000;
 const BACKLOG: u64 = 100_000;
 /// What the projector can work off while the samples are taken.
 const BACKLOG_MARGIN: u64 = 200_000;
+const ROWS: u64 = 1000;
 const YARDSTICK: &str = "baseline with one client";
 
 pub async fn measure(report: &mut Report) -> anyhow::Result<()> {
@@ -45,10 +46,11 @@ pub async fn measure(report: &mut Report) -> anyhow::Result<()> {
         }
     }
 
-    let mut published = 0;
+    // As rows, since single messages to a broker that syncs would not outrun the projector.
+    let (mut connection, mut published) = (Connection::open(rig.address).await?, 0);
     while rig.backlog().await? < BACKLOG + BACKLOG_MARGIN {
-        rig.publish((published..published + KEYS).map(workload::ordinary_proposal)).await?;
-        published += KEYS;
+        connection.call(&workload::rows(published..published + ROWS)).await?;
+        published += ROWS;
     }
     let times = time_approvals(&rig, second).await?;
     ensure!(rig.backlog().await? >= BACKLOG, "the backlog ran low before the last approval");

@@ -43,6 +43,11 @@ pub fn ordinary_webhook(index: u64) -> Vec<u8> {
     webhook(&ordinary_proposal(index))
 }
 
+pub fn rows(indexes: std::ops::Range<u64>) -> Vec<u8> {
+    let rows = format!("[{}]", Vec::from_iter(indexes.map(ordinary_proposal)).join(","));
+    request("POST /v1/intake/bench/rows", &format!("Authorization: Bearer {SOURCE_TOKEN}"), &rows)
+}
+
 /// Ordered by arrival, so that each one revises the draft however the connections overtake each other.
 pub fn hot_key_webhook(index: u64) -> Vec<u8> {
     let proposal = proposal(0, 1, &body(index, BODY_BYTES));
