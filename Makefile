@@ -10,8 +10,10 @@ SLOW = inbox::admin:: inbox::deployed:: inbox::lists:: inbox::stray_input:: inbo
 	inbox::typed_text:: inbox::warnings:: large_answers:: retention::erase_finds rules::the_work_of
 
 # Tests spend much of their time waiting, so more run at once than a small machine has cores.
+# The fault suite starts 16 processes, and gets the machine to itself.
 test: test-tools
-	cargo test --locked -- --test-threads 3 $(SLOW:%=--skip %)
+	cargo test --locked -- --test-threads 3 $(SLOW:%=--skip %) --skip through_a_short_run
+	cargo test --locked --test integration through_a_short_run
 
 test-slow: test-tools
 	cargo test --locked --test integration -- --test-threads 3 $(SLOW)

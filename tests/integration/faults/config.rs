@@ -28,7 +28,8 @@ pub fn released(destination: &str, outside: &str, expires_after: Duration) -> St
 /// Claims, gated calls, snapshots, quorums and delayed sends.
 pub fn since_release(destination: &str, tools: &McpServer) -> String {
     let kinds = format!(
-        "[[kinds.{PAIRED}.approval]]\nneeded = 2
+        "[kinds.{PAIRED}]\nexpires_after = '15s'
+         [[kinds.{PAIRED}.approval]]\nneeded = 2
          [kinds.{DELAYED}]\n{}\ndestination.webhook = '{destination}/delayed/edition-0'",
         undo_for(0)
     );

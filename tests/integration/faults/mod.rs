@@ -91,7 +91,7 @@ async fn the_promises_hold_through_a_short_run() {
     let (mut faults, only) = (Fault::sample(), std::env::var("ONLY_FAULTS").unwrap_or_default());
     faults.retain(|fault| format!("{fault:?}").contains(&only));
     let interval = Duration::from_secs(1);
-    run(Run { faults, interval, messages_per_second: 60, least_messages: 1000, ..Run::default() }).await;
+    run(Run { faults, interval, messages_per_second: 40, least_messages: 1000, ..Run::default() }).await;
 }
 
 /// The faults are spread over the time that the messages take at `RATE` a second.

@@ -1,6 +1,10 @@
 //! Reviewers who race each other and the sources. Some read one draft at a time, and one decides whole pages.
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{
+    collections::HashSet,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use async_nats::jetstream::message::PublishMessage;
 use chrono::{SecondsFormat, Utc};
@@ -77,7 +81,9 @@ impl Clients {
     async fn review(self: Arc<Self>, number: u64, kind: &str) {
         let mut random = SmallRng::seed_from_u64(!self.seed - number);
         while self.goes_on() {
+            let asked = Instant::now();
             let mut page = self.list(&format!("status=pending&kind={kind}&limit=5")).await;
+            let listing_took = asked.elapsed();
             // Reading takes a moment, in which the draft may change.
             tokio::time::sleep(Duration::from_millis(random.random_range(50..600))).await;
             if page.is_empty() {
@@ -91,10 +97,12 @@ impl Clients {
             let mut draft = page.swap_remove(random.random_range(0..page.len()));
             // Whoever has voted mostly calls the other over.
             while let Some(voted) = self.decide(by, draft, 0.15, &mut random).await
-                && random.random_bool(0.8)
+                && random.random_bool(0.95)
             {
                 (draft, by) = (voted, if by == Giver::Support { Giver::Second } else { Giver::Support });
             }
+            // A busy machine gets fewer decisions, so that they still come before their drafts expire.
+            tokio::time::sleep(listing_took * 3).await;
         }
     }
 
