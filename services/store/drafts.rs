@@ -234,14 +234,16 @@ pub async fn approve(db: &mut Db, drafts: &[&Draft]) -> Result<()> {
     if drafts.is_empty() {
         return Ok(());
     }
+    // The CASE hides the guards from the planner. It would expect one row to pass them, and so compare each row
+    // with every draft of the batch.
     let approved = sqlx::query(
         "UPDATE drafts SET status = 'approved', decided_by = seen.decided_by, decided_at = seen.at,
              updated_at = seen.at, reason = NULL, destination = seen.destination, outgoing = seen.outgoing,
              quorum = seen.quorum, approvals = seen.approvals, send_due_at = seen.due_at
          FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9)
              AS seen (id, revision, decided_by, at, destination, outgoing, quorum, approvals, due_at)
-         WHERE drafts.id = ANY($1) AND drafts.id = seen.id AND drafts.revision = seen.revision
-           AND status || '' = 'pending' AND expires_at > clock_timestamp() AND coalesce(body, arguments) IS NOT NULL",
+         WHERE drafts.id = seen.id AND CASE WHEN drafts.revision = seen.revision
+             THEN status = 'pending' AND expires_at > clock_timestamp() AND coalesce(body, arguments) IS NOT NULL END",
     )
     .bind(column(drafts, |draft| draft.id))
     .bind(column(drafts, |draft| draft.revision))
