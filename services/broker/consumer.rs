@@ -17,7 +17,9 @@ use crate::{
     support::{backoff::Backoff, shutdown::Shutdown, trace},
 };
 
-const BATCH_MESSAGES: usize = 400;
+const BATCH_MESSAGES: usize = 600;
+/// Each command's draft is held several times over while it is decided.
+const BATCH_COMMANDS: usize = 400;
 const LONG_PULL: Duration = Duration::from_secs(2);
 /// How much longer than it should a pull may stay silent.
 const GRACE: Duration = Duration::from_secs(1);
@@ -170,7 +172,8 @@ impl Consumer {
         if batch.is_empty() {
             self.pull(batch, 1, Some(LONG_PULL)).await?;
             if !self.has_caught_up() {
-                self.pull(batch, BATCH_MESSAGES - 1, None).await?;
+                let most = if self.stream == Stream::Commands { BATCH_COMMANDS } else { BATCH_MESSAGES };
+                self.pull(batch, most - 1, None).await?;
             }
         }
         Ok(())

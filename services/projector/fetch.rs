@@ -16,8 +16,8 @@ use crate::{
 
 pub(super) type Fetched = (Delivery, Arrival);
 
-/// A batch takes no more messages once it has this many items or bytes. Larger ones take more memory, and gain no speed.
-const MOST_ITEMS: usize = 400;
+/// A batch takes no more messages once it has this many items or bytes. Larger ones take too much memory.
+const MOST_ITEMS: usize = 600;
 const MOST_BYTES: usize = 2 * 1024 * 1024;
 
 pub(super) async fn run(projector: Projector, batches: mpsc::Sender<Vec<Fetched>>) {

@@ -5,6 +5,7 @@
 
 mod copying;
 mod fetch;
+mod halves;
 mod housekeeping;
 mod overtaking;
 mod snapshots;
@@ -13,7 +14,10 @@ mod sweep;
 use std::sync::Arc;
 
 use fetch::Fetched;
-use tokio::sync::{Notify, mpsc};
+use tokio::{
+    sync::{Notify, mpsc},
+    task::JoinSet,
+};
 
 use crate::{
     broker::Broker,
@@ -57,13 +61,19 @@ pub fn start(environment: &Environment) -> anyhow::Result<Service> {
         .with_loop(housekeeping::run(projector.clone()))
         .with_loop(copying::run(projector.clone()))
         .with_loop(async move {
-            while let Some(mut batch) = batches.recv().await {
-                for (place, cause) in batch::settle(&projector, &mut batch, &projector.shutdown).await {
-                    stuck::keep(&projector.store, &projector.broker, Stream::Intake, &batch[place].0, &cause)
-                        .await;
-                }
+            while let Some(batch) = batches.recv().await {
+                let halves = halves::of(batch).into_iter().map(|half| projector.clone().settle(half));
+                JoinSet::from_iter(halves).join_all().await;
             }
         }))
+}
+
+impl Projector {
+    async fn settle(self, mut batch: Vec<Fetched>) {
+        for (place, cause) in batch::settle(&self, &mut batch, &self.shutdown).await {
+            stuck::keep(&self.store, &self.broker, Stream::Intake, &batch[place].0, &cause).await;
+        }
+    }
 }
 
 impl BatchWork for Projector {
