@@ -10,7 +10,7 @@ use std::{
 };
 
 use nix::{sys::signal::kill, unistd::Pid};
-use sqlx::{AssertSqlSafe, Connection, PgConnection};
+use sqlx::{AssertSqlSafe, Connection, PgConnection, postgres::PgConnectOptions};
 use tempfile::TempDir;
 
 use super::{Output, Process, draftgate, servers::Server};
@@ -194,7 +194,9 @@ impl System {
     }
 
     pub async fn db(&self) -> PgConnection {
-        let mut db = PgConnection::connect(&self.database_url).await.unwrap();
+        // PgBouncer refuses this parameter.
+        let options = self.database_url.parse::<PgConnectOptions>().unwrap().extra_float_digits(None);
+        let mut db = PgConnection::connect_with(&options).await.unwrap();
         // Past the format fence.
         sqlx::raw_sql("SET draftgate.format = 99").execute(&mut db).await.unwrap();
         db
