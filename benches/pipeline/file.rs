@@ -23,7 +23,13 @@ async fn submit(report: &mut Report, rows: u64) -> anyhow::Result<f64> {
     let mut file = BufWriter::new(tempfile::NamedTempFile::with_suffix(".csv")?);
     writeln!(file, "entity,kind,version,body")?;
     for index in 0..rows {
-        writeln!(file, "customer-{},reply,{},{}", index % KEYS, index / KEYS + 1, body(index, BODY_BYTES))?;
+        writeln!(
+            file,
+            "customer-{},reply,{},\"{}\"",
+            index % KEYS,
+            index / KEYS + 1,
+            body(index, BODY_BYTES)
+        )?;
     }
     file.flush()?;
     let started = std::time::Instant::now();

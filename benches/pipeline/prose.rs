@@ -19,7 +19,7 @@ static WORDS: LazyLock<Vec<&str>> = LazyLock::new(|| {
         .collect()
 });
 
-/// Each index has a body of its own, which starts with it. The text needs no escaping in JSON or SQL.
+/// Each index has a body of its own, which starts with it. The text needs no escaping in a quoted string of JSON, SQL or CSV.
 pub fn body(index: u64, bytes: usize) -> String {
     let (mut random, mut body) = (StdRng::seed_from_u64(index), format!("{index:0>8}"));
     while body.len() < bytes {
