@@ -334,12 +334,13 @@ pub struct Group {
 /// Lists the groups that have a draft in the status. It skips from one group to the next in the index, so
 /// their sizes cost nothing.
 pub async fn groups(db: &mut Db, status: Status, visibility: &Visibility) -> Result<Vec<Group>> {
+    // With `status = $1` beside the comparison of rows, each skip would begin at the status's first draft.
     let groups = sqlx::query_as(
         concat!("WITH RECURSIVE found AS (
              (SELECT kind, source FROM drafts WHERE status = $1 ORDER BY kind, source LIMIT 1)
-             UNION ALL SELECT next.* FROM found, LATERAL (
-                 SELECT kind, source FROM drafts WHERE status = $1 AND (status, kind, source) > ($1, found.kind, found.source)
-                 ORDER BY kind, source LIMIT 1) next)
+             UNION ALL SELECT next.kind, next.source FROM found, LATERAL (
+                 SELECT status, kind, source FROM drafts WHERE (status, kind, source) > ($1, found.kind, found.source)
+                 ORDER BY status, kind, source LIMIT 1) next WHERE next.status = $1)
          SELECT kind, source FROM found WHERE $2 IS NULL OR EXISTS (
              SELECT FROM drafts WHERE status = $1 AND kind = found.kind AND source = found.source AND ", visible!("$2"), ")"),
     );
