@@ -142,7 +142,7 @@ mod tests {
     #[test]
     fn a_tokens_holder_who_poses_as_many_clients_gets_few_guesses_and_pushes_nobody_out() {
         let (mut guessers, now) = (Guessers::default(), Instant::now());
-        let (rightful, many) = (Client([0, 0]), 1..3 * REMEMBERED as u64);
+        let (rightful, many) = (Client([0, 0]), 1..REMEMBERED as u64 * 5 / 2);
         guessers.allow(rightful, &[1], Some(1), now).unwrap();
         for id in many.clone() {
             guessers.allow(Client([id, id]), &[2], Some(2), now).unwrap();

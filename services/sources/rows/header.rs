@@ -34,10 +34,11 @@ pub(super) fn find(sample: &[u8]) -> Option<CsvLayout> {
             .filter(|record| record.len() == header.len() && !is_blank(record))
             .count();
         let has_names = filled(header) > 1 && is_all_names(header);
-        let fits_every_row = fitting == records.iter().filter(|record| !is_blank(record)).count();
+        let fits_all = |rows: &[ByteRecord]| fitting == rows.iter().filter(|row| !is_blank(row)).count();
+        let (fits_every_row, fits_the_table) = (fits_all(&records), fits_all(&records[header_index..]));
         // The right delimiter splits the header, and splits the most rows in the same way. Commas in a column
         // of text can make more cells, but only by taking the real header for a title.
-        let score = (has_names, has_names && fits_every_row, fitting * filled(header));
+        let score = (has_names, has_names && fits_every_row, fitting * filled(header), fits_the_table);
         Some((score, CsvLayout { delimiter, header_index }))
     });
     candidates.max_by_key(|(score, _)| *score).map(|(_, layout)| layout)
