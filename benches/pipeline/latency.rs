@@ -14,7 +14,7 @@ use crate::{
     baseline,
     http::Connection,
     report::{Report, percentile},
-    rig::Rig,
+    rig::{Rig, until},
     workload::{self, KEYS},
 };
 
@@ -22,13 +22,15 @@ const PER_SECOND: u32 = 200;
 const SAMPLES: u64 = 2000;
 const BACKLOG: u64 = 100_000;
 /// What the projector can work off while the samples are taken.
-const BACKLOG_MARGIN: u64 = 200_000;
+const BACKLOG_MARGIN: u64 = 150_000;
+/// The samples begin once it has worked off so many.
+const WARM_UP: u64 = 10_000;
 const ROWS: u64 = 1000;
 const YARDSTICK: &str = "baseline with one client";
 
 pub async fn measure(report: &mut Report) -> anyhow::Result<()> {
     report.add(YARDSTICK, baseline::milliseconds_per_event_alone().await?, "ms/event");
-    let rig = Rig::start().await?;
+    let mut rig = Rig::start().await?;
     // Keys of their own, so that the backlog revises none of them.
     let webhooks = (KEYS..KEYS + 2 * SAMPLES).map(|key| {
         let body = workload::body(key, workload::BODY_BYTES);
@@ -46,12 +48,15 @@ pub async fn measure(report: &mut Report) -> anyhow::Result<()> {
         }
     }
 
-    // As rows, since single messages to a broker that syncs would not outrun the projector.
+    // The backlog piles up far sooner without a projector.
+    rig.restart(&["intake"]).await?;
     let (mut connection, mut published) = (Connection::open(rig.address).await?, 0);
     while rig.backlog().await? < BACKLOG + BACKLOG_MARGIN {
         connection.call(&workload::rows(published..published + ROWS)).await?;
         published += ROWS;
     }
+    rig.restart(&[]).await?;
+    until(async || Ok(rig.backlog().await? < BACKLOG + BACKLOG_MARGIN - WARM_UP)).await?;
     let times = time_approvals(&rig, second).await?;
     ensure!(rig.backlog().await? >= BACKLOG, "the backlog ran low before the last approval");
     report.add("behind a backlog: median", percentile(&times, 0.5), "ms");

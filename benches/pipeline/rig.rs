@@ -10,6 +10,10 @@ use std::{
 
 use anyhow::ensure;
 use async_nats::jetstream::{self, stream::State};
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
 use serde_json::Value;
 use sqlx::{AssertSqlSafe, PgPool};
 use tempfile::TempDir;
@@ -118,6 +122,13 @@ impl Rig {
         let address = free_address()?;
         self.serve(address, &[service]).await?;
         Ok((address, self.processes[self.processes.len() - 1].id()))
+    }
+
+    /// Replaces the only `serve` with one that runs these services, or all if none is named.
+    pub async fn restart(&mut self, services: &[&str]) -> anyhow::Result<()> {
+        kill(Pid::from_raw(self.serve_id() as i32), Signal::SIGTERM)?;
+        self.processes.remove(0).wait()?;
+        self.serve(self.address, services).await
     }
 
     async fn serve(&mut self, address: SocketAddr, services: &[&str]) -> anyhow::Result<()> {
