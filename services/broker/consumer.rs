@@ -17,9 +17,8 @@ use crate::{
     support::{backoff::Backoff, shutdown::Shutdown, trace},
 };
 
-const BATCH_MESSAGES: usize = 600;
-/// Each command's draft is held several times over while it is decided.
-const BATCH_COMMANDS: usize = 400;
+/// Each message's draft is held several times over while it is worked, and larger batches are no quicker.
+const BATCH_MESSAGES: usize = 400;
 const LONG_PULL: Duration = Duration::from_secs(2);
 /// How much longer than it should a pull may stay silent.
 const GRACE: Duration = Duration::from_secs(1);
@@ -172,8 +171,7 @@ impl Consumer {
         if batch.is_empty() {
             self.pull(batch, 1, Some(LONG_PULL)).await?;
             if !self.has_caught_up() {
-                let most = if self.stream == Stream::Commands { BATCH_COMMANDS } else { BATCH_MESSAGES };
-                self.pull(batch, most - 1, None).await?;
+                self.pull(batch, BATCH_MESSAGES - 1, None).await?;
             }
         }
         Ok(())

@@ -17,7 +17,7 @@ use crate::{
 pub(super) type Fetched = (Delivery, Arrival);
 
 /// A batch takes no more messages once it has this many items or bytes. Larger ones take too much memory.
-const MOST_ITEMS: usize = 600;
+const MOST_ITEMS: usize = 400;
 const MOST_BYTES: usize = 2 * 1024 * 1024;
 
 pub(super) async fn run(projector: Projector, batches: mpsc::Sender<Vec<Fetched>>) {

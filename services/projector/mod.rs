@@ -14,10 +14,7 @@ mod sweep;
 use std::sync::Arc;
 
 use fetch::Fetched;
-use tokio::{
-    sync::{Notify, mpsc},
-    task::JoinSet,
-};
+use tokio::sync::{Notify, mpsc};
 
 use crate::{
     broker::Broker,
@@ -52,7 +49,7 @@ pub fn start(environment: &Environment) -> anyhow::Result<Service> {
     let (relay, publishing) = Relay::new(store.clone(), broker.clone());
     let projector = Projector { config, broker, store, relay, shutdown, snapshot_moved: Arc::default() };
     // Fetching, committing and publishing overlap, each on its own batch.
-    let (sender, mut batches) = mpsc::channel(1);
+    let (sender, batches) = mpsc::channel(1);
     Ok(Service::default()
         .with_loop(publishing)
         .with_loop(fetch::run(projector.clone(), sender))
@@ -60,12 +57,7 @@ pub fn start(environment: &Environment) -> anyhow::Result<Service> {
         .with_loop(snapshots::run(projector.clone()))
         .with_loop(housekeeping::run(projector.clone()))
         .with_loop(copying::run(projector.clone()))
-        .with_loop(async move {
-            while let Some(batch) = batches.recv().await {
-                let halves = halves::of(batch).into_iter().map(|half| projector.clone().settle(half));
-                JoinSet::from_iter(halves).join_all().await;
-            }
-        }))
+        .with_loop(halves::run(projector, batches)))
 }
 
 impl Projector {

@@ -202,7 +202,11 @@ impl Store {
             .before_acquire(|db, meta| Box::pin(freshen(db, meta.idle_for)))
             // The pool's own ping has no timeout, so each silent connection would cost it a place for good.
             // One to a read-only server is closed, so that the next can reach the new primary.
-            .after_release(|db, _| Box::pin(answered(is_writable(db))))
+            .after_release(|db, _| {
+                // Each connection would otherwise keep the room that its largest batch took.
+                db.shrink_buffers();
+                Box::pin(answered(is_writable(db)))
+            })
             .connect_lazy_with(options.application_name(POOL_NAME).disable_statement_logging());
         Ok(Self { pool, connections, admitted_at: Arc::default(), admission: None, scratch_schema })
     }

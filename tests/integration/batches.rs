@@ -20,17 +20,17 @@ async fn a_backlog_is_projected_in_each_keys_order() {
     const KEYS: u32 = 150;
     let mut system = System::prepare("").await;
     system.serve(&["intake", "review"]).await;
-    for version in 1..=6 {
+    for version in 1..=12 {
         let of_key = |key: u32| proposal(&key.to_string(), version, &format!("text {version}"));
         let keys: Vec<u32> = (0..KEYS).map(|key| key * [7, 11, 13][version as usize % 3] % KEYS).collect();
-        // Messages of several keys tie the batches of a round together.
-        for keys in keys.chunks(if version % 3 == 0 { 3 } else { 1 }) {
+        // The first batches are cut in halves. Messages of several keys then keep one whole.
+        for keys in keys.chunks(if version == 10 { 3 } else { 1 }) {
             system.publish("crm", Value::from_iter(keys.iter().copied().map(of_key)).to_string()).await;
         }
     }
     system.serve(&["projector"]).await;
     system.settle().await;
-    assert_eq!(system.count("drafts WHERE revision = 6 AND body = 'text 6'").await, i64::from(KEYS));
+    assert_eq!(system.count("drafts WHERE revision = 12 AND body = 'text 12'").await, i64::from(KEYS));
 }
 
 #[tokio::test]
