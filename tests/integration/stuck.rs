@@ -1,4 +1,4 @@
-//! Messages that wait in the broker because their key's row is damaged.
+//! Messages and commands that wait in the broker because their key's row is damaged.
 
 use crate::support::*;
 
@@ -40,4 +40,28 @@ async fn a_stuck_message_is_shown_and_holds_up_neither_erasing_nor_trimming() {
         format!("outcomes WHERE outcome = 'revised' AND received_at < to_timestamp({given_at} + 1)");
     assert_eq!(system.count(&with_its_time).await, 1);
     assert_eq!(system.get(ADMIN, "/v1/status").await.ok()["stuck_messages"]["total"], 0);
+}
+
+#[tokio::test]
+async fn a_stuck_command_holds_up_no_other_and_is_applied_once_after_the_repair() {
+    let system = System::start("").await;
+    let damaged = system.create(proposal("damaged", 1, "x")).await;
+    system.sql("UPDATE keys SET state = '{'").await;
+    let sound = system.create(proposal("sound", 1, "x")).await;
+    let (subject, approval) = (
+        "draftgate.commands.approve.reply",
+        json!({"id": "c", "draft": damaged, "revision": 1, "by": "ann"}),
+    );
+    system.jetstream().publish(subject, approval.to_string().into()).await.unwrap().await.unwrap();
+    system.approve(&sound, 1).await.ok();
+    assert_eq!(system.get(ADMIN, "/v1/status").await.ok()["stuck_messages"]["oldest"]["subject"], subject);
+    until("it has moved behind the other", async || {
+        system.stream("COMMANDS").await.cached_info().state.first_sequence == 2
+    })
+    .await;
+
+    system.run("", &["rebuild"]).await.ok();
+    assert_eq!(system.get(ADMIN, "/v1/commands/c?wait=30s").await.ok()["applied"], true);
+    system.settle().await;
+    assert_eq!(each(&system.sends().await.into(), "id"), [&json!(sound), &json!(damaged)]);
 }

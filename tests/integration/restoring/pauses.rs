@@ -70,3 +70,28 @@ async fn no_restore_lifts_a_pause() {
     system.post(ADMIN, "/v1/resume", &json!({})).await.ok();
     system.approve(&id, 1).await.ok();
 }
+
+#[tokio::test]
+async fn a_pause_holds_at_once_and_is_answered_only_when_the_broker_has_its_copy() {
+    let system = System::start("").await;
+    system.settle_copies().await;
+    let limit_size = async |bytes| {
+        let mut config = system.stream("STATE").await.cached_info().config.clone();
+        config.max_message_size = bytes;
+        system.jetstream().update_stream(config).await.unwrap();
+    };
+    limit_size(1).await;
+    let mut pausing = Box::pin(system.switch("pause", "1", "reply"));
+    let held = async {
+        until("the pause is in force", async || system.paused().await == ["reply"]).await;
+        tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+    };
+    tokio::select! {
+        () = &mut pausing => panic!("the pause is answered without its copy"),
+        () = held => {}
+    }
+    limit_size(-1).await;
+    pausing.await;
+    let copy = system.stream("STATE").await.get_last_raw_message_by_subject("draftgate.state.pauses").await;
+    assert_contains(String::from_utf8_lossy(&copy.unwrap().payload), "reply");
+}
