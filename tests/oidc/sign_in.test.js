@@ -56,8 +56,9 @@ test("a member reaches the draft that was linked, approves it, and signs out of 
   await leave(page);
   await signInThere(page, "ana");
   await page.waitForURL(`${site.url}/?draft=${draft}`);
-  await inspect(page, "inbox", "ana@example.com");
+  // The buttons are faded until the draft has been in view for a moment.
   await page.waitForSelector("[data-at-rest]");
+  await inspect(page, "inbox", "ana@example.com");
   await page.keyboard.press("Control+Enter");
   assert.equal((await site.api(`/v1/drafts/${draft}/decision?wait=30s`, admin)).decided_by, "ana@example.com");
 
