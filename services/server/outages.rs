@@ -8,7 +8,12 @@ use crate::{broker::PublishError, store::StoreError, support::http::Problem};
 impl From<StoreError> for Problem {
     fn from(error: StoreError) -> Self {
         warn!("cannot answer a request: {error}");
-        Self::database_down()
+        match error.is_undecodable() {
+            true => {
+                Self::unavailable("a stored row is damaged; an admin can repair it with `draftgate rebuild`")
+            }
+            false => Self::database_down(),
+        }
     }
 }
 

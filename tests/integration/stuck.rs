@@ -65,3 +65,18 @@ async fn a_stuck_command_holds_up_no_other_and_is_applied_once_after_the_repair(
     system.settle().await;
     assert_eq!(each(&system.sends().await.into(), "id"), [&json!(sound), &json!(damaged)]);
 }
+
+#[tokio::test]
+async fn a_damaged_row_is_named_as_such_and_leaves_the_rest_of_the_inbox_open() {
+    let system = System::start("").await;
+    let sound = system.create(proposal("sound", 1, "readable")).await;
+    let damaged = system.create(proposal("newest", 1, "x")).await;
+    system.sql(&format!("UPDATE keys SET state = '{{' WHERE latest_draft = '{damaged}'")).await;
+    let browser = Browser::signed_in(&system, REVIEWER, "/").await;
+    browser.click(&format!("#rows [data-id='{sound}'] a")).await;
+    browser.sees("#panel", "readable").await;
+    browser.approve().await;
+    until("it is approved", async || system.draft(&sound).await["status"] == "approved").await;
+    browser.visit(&format!("/?draft={damaged}")).await;
+    browser.sees("body", "a stored row is damaged").await;
+}

@@ -90,12 +90,14 @@ pub(super) async fn page(
     let mut variables = variables(&mut db, &visitor, filter, rows).await?;
     drop(db);
     variables["is_linked"] = json!(linked.is_some());
-    let open = match (linked, first) {
-        (None, Some(first)) => Some(review.draft_for(&visitor.caller, first).await?),
-        (linked, _) => linked,
-    };
-    if let Some(open) = open {
-        variables["open"] = draft::details(&review, &visitor, open).await?;
+    if let Some(linked) = linked {
+        variables["open"] = draft::details(&review, &visitor, linked).await?;
+    } else if let Some(first) = first
+        // Nobody asked for this one, so a damaged row must not keep them from the others.
+        && let Ok(first) = review.draft_for(&visitor.caller, first).await
+        && let Ok(details) = draft::details(&review, &visitor, first).await
+    {
+        variables["open"] = details;
     }
     Ok(visitor.page("inbox", variables))
 }
