@@ -103,7 +103,7 @@ def test_three_replicas_outlive_a_node(host, postgres, version):
     api = Api(serve(host, postgres | as_services(*nodes) | {"DRAFTGATE_STREAM_REPLICAS": "3"}))
     api.main_job()
     streams = nodes[0].streams()
-    assert {stream["config"]["num_replicas"] for stream in streams.values()} == {3}
+    assert [stream["config"]["num_replicas"] for stream in streams.values()] == [3] * 6
 
     leader = streams["DRAFTGATE_INTAKE"]["cluster"]["leader"]
     [lost] = [node for node in nodes if node.report("/varz")["server_name"] == leader]
