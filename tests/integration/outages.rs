@@ -46,9 +46,7 @@ async fn a_service_resolves_only_the_secrets_that_it_uses() {
 async fn a_stream_that_could_drop_messages_is_refused_at_start() {
     let system = System::prepare("").await;
     system.run("", &["migrate"]).await.ok();
-    let mut config = system.stream("SENDS").await.cached_info().config.clone();
-    config.max_age = std::time::Duration::from_secs(3600);
-    system.jetstream().update_stream(config).await.unwrap();
+    system.change_stream("SENDS", |config| config.max_age = std::time::Duration::from_secs(3600)).await;
     assert_contains(system.run("", &["serve"]).await.failed(), "the stream DRAFTGATE_SENDS has max_age");
 }
 

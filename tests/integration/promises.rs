@@ -100,9 +100,9 @@ async fn p5_racing_approvals_give_one_send() {
 #[tokio::test]
 async fn p5_a_send_left_in_the_outbox_is_not_stored_twice() {
     let system = System::start("").await;
-    let mut config = system.stream("SENDS").await.cached_info().config.clone();
-    config.duplicate_window = std::time::Duration::from_millis(100);
-    system.jetstream().update_stream(config).await.unwrap();
+    system
+        .change_stream("SENDS", |config| config.duplicate_window = std::time::Duration::from_millis(100))
+        .await;
     let id = system.create(proposal("a", 1, "text")).await;
     system.approve(&id, 1).await.ok();
     let first = system.sends().await;

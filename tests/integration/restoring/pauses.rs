@@ -76,9 +76,7 @@ async fn a_pause_holds_at_once_and_is_answered_only_when_the_broker_has_its_copy
     let system = System::start("").await;
     system.settle_copies().await;
     let limit_size = async |bytes| {
-        let mut config = system.stream("STATE").await.cached_info().config.clone();
-        config.max_message_size = bytes;
-        system.jetstream().update_stream(config).await.unwrap();
+        system.change_stream("STATE", |config| config.max_message_size = bytes).await;
     };
     limit_size(1).await;
     let mut pausing = Box::pin(system.switch("pause", "1", "reply"));

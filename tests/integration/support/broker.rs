@@ -20,10 +20,14 @@ impl System {
         self.jetstream().get_stream(format!("DRAFTGATE_{name}")).await.unwrap()
     }
 
-    pub async fn set_message_limit(&self, stream: &str, limit: i64) {
-        let mut config = self.stream(stream).await.cached_info().config.clone();
-        config.max_messages = limit;
+    pub async fn change_stream(&self, name: &str, change: impl FnOnce(&mut jetstream::stream::Config)) {
+        let mut config = self.stream(name).await.cached_info().config.clone();
+        change(&mut config);
         self.jetstream().update_stream(config).await.unwrap();
+    }
+
+    pub async fn set_message_limit(&self, stream: &str, limit: i64) {
+        self.change_stream(stream, |config| config.max_messages = limit).await;
     }
 
     /// Publishes with no message id, so that only Postgres can drop a repeat. Gives the receipt.
