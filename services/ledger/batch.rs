@@ -32,7 +32,7 @@ pub async fn settle<W: BatchWork>(
     }
     for (place, item) in items.chunks_mut(1).enumerate() {
         let Err(cause) = commit_patiently(work, item, shutdown).await else { continue };
-        if cause.is_undecodable() {
+        if cause.is_damage() {
             // The message is not at fault, and can be worked once the row is repaired.
             error!("cannot {} for one message, so the broker keeps it: {cause}", W::JOB);
             stuck.push((place, cause));

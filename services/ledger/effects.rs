@@ -209,7 +209,7 @@ pub(super) async fn send_again(db: &mut Db, draft: Uuid, names: &Names) -> Resul
     match approval.map(|approval| approval.filter(is_intact)) {
         Ok(Some(approval)) => Ok(send(&approval, names)),
         Ok(None) => message_outbox::discard(db, draft).await.map(|()| None),
-        Err(cause) if cause.is_undecodable() => {
+        Err(cause) if cause.is_damage() => {
             error!("cannot publish the send of the draft {draft}: {cause}");
             Ok(None)
         }

@@ -8,7 +8,7 @@ use crate::{broker::PublishError, store::StoreError, support::http::Problem};
 impl From<StoreError> for Problem {
     fn from(error: StoreError) -> Self {
         warn!("cannot answer a request: {error}");
-        match error.is_undecodable() {
+        match error.is_damage() {
             true => {
                 Self::unavailable("a stored row is damaged; an admin can repair it with `draftgate rebuild`")
             }

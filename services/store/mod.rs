@@ -15,6 +15,7 @@ pub mod copies;
 pub mod decisions;
 pub mod drafts;
 pub mod erasure;
+mod error;
 pub mod event_outbox;
 pub mod events;
 pub mod failover;
@@ -69,6 +70,7 @@ use std::{
 };
 
 use anyhow::Context as _;
+pub use error::StoreError;
 use futures_util::future::BoxFuture;
 pub use migrate::require_known_format;
 use sqlx::{
@@ -101,54 +103,6 @@ const USES_OF_A_PLAN: u32 = 200;
 /// The timeout frees the locks of a process that froze inside a transaction.
 const SESSION_SETTINGS: &str = "SET plan_cache_mode = force_custom_plan; SET random_page_cost = 1.1; \
     SET jit = off; SET idle_in_transaction_session_timeout = '10s'";
-
-#[derive(Debug, thiserror::Error)]
-pub enum StoreError {
-    #[error("Postgres: {0}")]
-    Sql(sqlx::Error),
-    #[error("Postgres did not answer in time")]
-    TimedOut,
-    #[error("a draft expired while it was being approved")]
-    ApprovalOvertaken,
-    #[error("the database is behind the broker, as after a restore; run `draftgate rebuild --from-stream`")]
-    Behind,
-    #[error("is read-only, as an old primary is after a failover")]
-    ReadOnly,
-    #[error("was promoted from a standby, and no approver has yet held the sends that this leaves in doubt")]
-    Promoted,
-    #[error("has format {0}, and this release knows only format {known}; upgrade this process", known = migrate::FORMAT)]
-    LaterFormat(i32),
-    #[error("cannot compare the database with the broker: {0:#}")]
-    Unchecked(anyhow::Error),
-}
-
-impl From<sqlx::Error> for StoreError {
-    fn from(error: sqlx::Error) -> Self {
-        match error {
-            sqlx::Error::PoolTimedOut => Self::TimedOut,
-            error => Self::Sql(error),
-        }
-    }
-}
-
-impl StoreError {
-    /// Whether trying again with the same data cannot help.
-    pub fn blames_data(&self) -> bool {
-        // Cardinality, data exceptions, constraints, program limits, and damaged tables or indexes.
-        const CLASSES: [&str; 6] = ["21", "22", "23", "54", "XX001", "XX002"];
-        match self {
-            Self::Sql(sqlx::Error::Database(error)) => {
-                error.code().is_some_and(|code| CLASSES.iter().any(|class| code.starts_with(class)))
-            }
-            _ => self.is_undecodable(),
-        }
-    }
-
-    /// A stored row is damaged, or a later release wrote it.
-    pub fn is_undecodable(&self) -> bool {
-        matches!(self, Self::Sql(sqlx::Error::Decode(_) | sqlx::Error::ColumnDecode { .. }))
-    }
-}
 
 /// Bounds work on a connection whose peer may have vanished without closing it.
 pub async fn in_time<T>(work: impl Future<Output = Result<T>>) -> Result<T> {

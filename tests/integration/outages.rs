@@ -160,15 +160,14 @@ async fn sigterm_finishes_the_work_in_hand() {
 async fn a_damaged_key_holds_up_no_other_and_its_messages_are_not_lost() {
     let system = System::start("").await;
     let unreadable = system.create(proposal("unreadable", 1, "x")).await;
-    system.create(proposal("forgetful", 1, "x")).await;
+    let forgetful = system.create(proposal("forgetful", 1, "x")).await;
     let sound = system.create(proposal("sound", 1, "x")).await;
     let key_of = |entity: &str| format!("key = (SELECT key FROM drafts WHERE entity = '{entity}')");
     system.sql(&format!("UPDATE keys SET state = '{{' WHERE {}", key_of("unreadable"))).await;
     system.sql(&format!("UPDATE keys SET latest_draft = NULL WHERE {}", key_of("forgetful"))).await;
 
     let waiting = system.publish("crm", proposal("unreadable", 2, "y").to_string()).await;
-    let refused = system.propose(proposal("forgetful", 2, "y")).await;
-    assert_contains(&refused["reason"], "one_pending_draft_per_key");
+    let refused = system.publish("crm", proposal("forgetful", 2, "y").to_string()).await;
     system.create(proposal("new", 1, "x")).await;
     system
         .sql(
@@ -176,10 +175,14 @@ async fn a_damaged_key_holds_up_no_other_and_its_messages_are_not_lost() {
         )
         .await;
     system.draft_in_status(&sound, "expired").await;
-    system.get(ADMIN, &format!("/v1/receipts/{waiting}")).await.problem(404, "not_found");
+    for receipt in [&waiting, &refused] {
+        system.get(ADMIN, &format!("/v1/receipts/{receipt}")).await.problem(404, "not_found");
+    }
+    assert_eq!(system.count("stuck_messages WHERE reason LIKE '%one_pending_draft_per_key%'").await, 1);
 
     system.run("", &["rebuild"]).await.ok();
     assert_eq!(system.outcomes(&waiting).await[0]["draft"], unreadable);
+    assert_eq!(system.outcomes(&refused).await[0]["draft"], forgetful);
 }
 
 #[tokio::test]

@@ -43,6 +43,43 @@ async fn a_stuck_message_is_shown_and_holds_up_neither_erasing_nor_trimming() {
 }
 
 #[tokio::test]
+async fn messages_that_meet_a_wiped_projection_wait_for_the_rebuild_and_none_becomes_invalid() {
+    let system = System::start("").await;
+    let id = system.create(proposal("a", 2, "x")).await;
+    let late = proposal("a", 1, "late").to_string();
+    let repeat = system.publish("crm", late.clone()).await;
+    assert_eq!(system.outcomes(&repeat).await[0]["outcome"], "stale");
+
+    system.sql("TRUNCATE drafts, keys").await;
+    system.publish("crm", late).await;
+    let newer = system.publish("crm", proposal("a", 3, "newer").to_string()).await;
+    system.create(proposal("other", 1, "x")).await;
+    assert_eq!(system.count("outcomes WHERE outcome = 'invalid'").await, 0);
+    assert_eq!(system.get(ADMIN, "/v1/status").await.ok()["stuck_messages"]["total"], 2);
+
+    system.run("", &["rebuild"]).await.ok();
+    system.settle().await;
+    assert_eq!(system.outcomes(&repeat).await[0]["outcome"], "stale");
+    assert_eq!(system.outcomes(&newer).await[0]["outcome"], "revised");
+    assert_eq!(system.draft(&id).await["body"], "newer");
+}
+
+#[tokio::test]
+async fn a_message_that_meets_a_corrupt_index_waits_for_its_repair() {
+    let system = System::start("").await;
+    system
+        .sql(
+            "CREATE FUNCTION corrupt() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE index_corrupted; END';
+             CREATE TRIGGER corrupt BEFORE INSERT ON drafts FOR EACH ROW EXECUTE FUNCTION corrupt()",
+        )
+        .await;
+    let receipt = system.publish("crm", proposal("a", 1, "x").to_string()).await;
+    until("it is stuck", async || system.count("stuck_messages").await == 1).await;
+    system.sql("DROP TRIGGER corrupt ON drafts").await;
+    assert_eq!(system.outcomes(&receipt).await[0]["outcome"], "created");
+}
+
+#[tokio::test]
 async fn a_stuck_command_holds_up_no_other_and_is_applied_once_after_the_repair() {
     let system = System::start("").await;
     let damaged = system.create(proposal("damaged", 1, "x")).await;
