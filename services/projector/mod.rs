@@ -62,6 +62,13 @@ pub fn start(environment: &Environment) -> anyhow::Result<Service> {
 
 impl Projector {
     async fn settle(self, mut batch: Vec<Fetched>) {
+        // The batch before may have hung long past a reload, and this one was mapped by the old config.
+        if self.shutdown.has_begun() {
+            for (delivery, _) in &batch {
+                self.broker.give_back(delivery).await;
+            }
+            return;
+        }
         for (place, cause) in batch::settle(&self, &mut batch, &self.shutdown).await {
             stuck::keep(&self.store, &self.broker, Stream::Intake, &batch[place].0, &cause).await;
         }

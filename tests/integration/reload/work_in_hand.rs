@@ -106,6 +106,28 @@ async fn a_delivery_and_a_poll_under_way_finish_once_and_keep_their_place() {
 }
 
 #[tokio::test]
+async fn a_message_that_waits_behind_a_hung_batch_is_left_to_the_new_config() {
+    let system = System::start("[kinds.reply]\nexpires_after = '1h'").await;
+    system.create(proposal("hung", 1, "x")).await;
+    let mut locker = system.db().await;
+    sqlx::raw_sql("BEGIN; SELECT FROM keys FOR UPDATE").execute(&mut locker).await.unwrap();
+    let hung = system.publish("crm", proposal("hung", 2, "y").to_string()).await;
+    let blocked = "pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()";
+    until("the batch hangs", async || system.count(blocked).await == 1).await;
+    let behind = system.publish("crm", proposal("behind", 1, "x").to_string()).await;
+    until("the next one is fetched", async || {
+        system.stream("INTAKE").await.consumer_info("projector").await.unwrap().num_ack_pending == 2
+    })
+    .await;
+
+    system.reload("[kinds.reply]\nexpires_after = '2h'").await;
+    drop(locker);
+    assert_eq!(system.outcomes(&hung).await[0]["outcome"], "revised");
+    assert_eq!(system.outcomes(&behind).await[0]["outcome"], "created");
+    assert_eq!(system.count("drafts WHERE entity = 'behind' AND expires_at > now() + '90 minutes'").await, 1);
+}
+
+#[tokio::test]
 async fn reloads_under_load_drop_lose_and_repeat_nothing() {
     let destination = StandIn::start(|_, _| Reply::status(200).after(Duration::from_millis(50))).await;
     let config = format!("[defaults.destination]\nwebhook = '{}'\nat_most_once = true\n", destination.url);
