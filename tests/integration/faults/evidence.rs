@@ -35,6 +35,8 @@ pub struct Evidence {
     pub tool_runs: Vec<Value>,
     /// The key of each receipt that has a valid outcome.
     pub receipts: HashMap<String, String>,
+    /// The reason of each receipt that is `invalid`.
+    pub invalid: HashMap<String, String>,
     /// The result of each command that its giver did not wait for.
     pub results: HashMap<String, Value>,
     pub statuses: HashMap<String, String>,
@@ -97,6 +99,7 @@ pub struct Draft {
 /// Adds what the servers hold to what the clients were told.
 pub async fn gather(rig: &Rig, told: Evidence) -> Evidence {
     let system = &rig.system;
+    // The replicas still run, and one that hung may work a repeat while the projection is gone.
     let audit = async {
         let mut audits = vec![system.run("", &["verify"]).await];
         system.sql("TRUNCATE drafts, keys").await;
@@ -125,6 +128,9 @@ pub async fn gather(rig: &Rig, told: Evidence) -> Evidence {
         pairs(system, "SELECT id, status FROM drafts"),
         results(rig, &told.record),
     );
+    let invalid =
+        "SELECT encode(receipt, 'hex'), coalesce(reason, '') FROM outcomes WHERE outcome = 'invalid'";
+    let invalid = sqlx::query_as(invalid).fetch_all(&mut system.db().await).await.unwrap();
     let delivery = |(earlier, call): (usize, Call)| Delivery {
         id: call.header("webhook-id").to_owned(),
         at: rig.started_at + call.at.duration_since(rig.started),
@@ -140,6 +146,7 @@ pub async fn gather(rig: &Rig, told: Evidence) -> Evidence {
         deliveries: rig.destination.calls().into_iter().enumerate().map(delivery).collect(),
         tool_runs: rig.tools.calls(),
         receipts,
+        invalid: HashMap::from_iter(invalid),
         results,
         statuses,
         audits,

@@ -61,7 +61,9 @@ fn acknowledgements(evidence: &Evidence, broken: &mut Broken) {
     for acknowledged in &evidence.record.messages {
         let (receipt, json) = (&acknowledged.receipt, &acknowledged.message.json);
         let Some(key) = evidence.receipts.get(receipt) else {
-            broken.push(("p7", format!("{json} was acknowledged as {receipt}, and has no outcome")));
+            let reason = evidence.invalid.get(receipt);
+            let fate = reason.map_or("has no outcome".into(), |reason| format!("is invalid: {reason}"));
+            broken.push(("p7", format!("{json} was acknowledged as {receipt}, and {fate}")));
             continue;
         };
         let Some(last) = evidence.events.get(key).and_then(|events| events.last()) else {
