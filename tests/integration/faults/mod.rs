@@ -85,11 +85,15 @@ async fn run(Run { layout, faults, interval, messages_per_second, least_messages
     _ = std::fs::remove_dir_all(directory);
 }
 
-/// With `ONLY_FAULTS`, it strikes only those whose names hold that text.
+/// With `ONLY_FAULTS`, it strikes only those whose names hold that text. Each then strikes several times, since one
+/// crash may hit only a repeat, whose loss does no harm.
 #[tokio::test(flavor = "multi_thread")]
 async fn the_promises_hold_through_a_short_run() {
-    let (mut faults, only) = (Fault::sample(), std::env::var("ONLY_FAULTS").unwrap_or_default());
-    faults.retain(|fault| format!("{fault:?}").contains(&only));
+    let mut faults = Fault::sample();
+    if let Ok(only) = std::env::var("ONLY_FAULTS") {
+        faults.retain(|fault| format!("{fault:?}").contains(&only));
+        faults = faults.repeat(4);
+    }
     let interval = Duration::from_secs(1);
     run(Run { faults, interval, messages_per_second: 40, least_messages: 1000, ..Run::default() }).await;
 }
