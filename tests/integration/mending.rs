@@ -80,11 +80,10 @@ async fn a_remap_revises_pending_drafts_and_leaves_what_people_and_later_message
     db.execute("BEGIN; SELECT FROM keys JOIN drafts USING (key) WHERE entity = 'plain' FOR UPDATE OF keys")
         .await
         .unwrap();
-    let waiting = "pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
     system.publish("erp", json!({"id": "plain", "v": 2, "state": "open", "amount": 7}).to_string()).await;
-    until("the projector waits", async || system.count(waiting).await == 1).await;
+    until("the projector waits", async || system.lock_waiters().await == 1).await;
     let release = async {
-        until("the remap waits", async || system.count(waiting).await == 2).await;
+        until("the remap waits", async || system.lock_waiters().await == 2).await;
         db.execute("COMMIT").await.unwrap();
     };
     let (raced, ()) = tokio::join!(system.run(ADMIN, &["remap", "--source", "erp"]), release);

@@ -112,8 +112,7 @@ async fn a_message_that_waits_behind_a_hung_batch_is_left_to_the_new_config() {
     let mut locker = system.db().await;
     sqlx::raw_sql("BEGIN; SELECT FROM keys FOR UPDATE").execute(&mut locker).await.unwrap();
     let hung = system.publish("crm", proposal("hung", 2, "y").to_string()).await;
-    let blocked = "pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()";
-    until("the batch hangs", async || system.count(blocked).await == 1).await;
+    until("the batch hangs", async || system.lock_waiters().await == 1).await;
     let behind = system.publish("crm", proposal("behind", 1, "x").to_string()).await;
     until("the next one is fetched", async || {
         system.stream("INTAKE").await.consumer_info("projector").await.unwrap().num_ack_pending == 2

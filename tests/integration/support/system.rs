@@ -213,4 +213,9 @@ impl System {
             .await
             .unwrap()
     }
+
+    /// How many connections to the database wait for a lock.
+    pub async fn lock_waiters(&self) -> i64 {
+        self.count("pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'").await
+    }
 }
